@@ -1,0 +1,1 @@
+"""What every folder needs. Nothing here imports Beam or TensorFlow."""

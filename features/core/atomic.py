@@ -1,0 +1,68 @@
+"""Writing by rename, so that nothing half-written is ever read as complete."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from features.core.errors import KithError
+
+PARTIAL = ".partial-"
+LOCK = ".kith.lock"
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield an unused sibling of `path` to write a file or folder at, and rename it into place on success.
+
+    A file replaces an earlier file. A folder never replaces a folder that holds anything.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}-{path.name}")
+    try:
+        yield draft
+        for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
+        draft.replace(path)
+    finally:
+        _remove(draft)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with staged(path) as draft:
+        draft.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def claimed(folder: Path, marker: str) -> Iterator[None]:
+    """Hold `folder` for one job. It must be new, empty, or ours, which the file `marker` or our lock shows."""
+    if folder.is_file():
+        raise KithError(f"{folder} is a file; name a folder for the output")
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {entry.name for entry in folder.iterdir()}
+    claim = f".kith-{Path(marker).stem}"
+    if names - {LOCK} and not names & {marker, claim}:
+        raise KithError(f"{folder} holds other files and no {marker}; name a new or empty folder for the output")
+    try:
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise KithError(f"another job is writing to {folder}; wait for it, or name another folder") from None
+    with lock:
+        (folder / claim).touch()  # a job killed before it writes `marker` still leaves a folder that is ours
+        for leftover in folder.glob(f"{PARTIAL}*"):
+            _remove(leftover)
+        yield
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

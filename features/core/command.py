@@ -1,0 +1,29 @@
+"""What all commands share: strict options, and a user's fault as one message with an exit code."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from features.core.errors import KithError
+
+
+def parser(name: str, description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=f"kith {name}", description=description, allow_abbrev=False)
+
+
+def say(message: str) -> None:
+    """Progress and closing words go to standard error; standard output is for results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def run(main: Callable[[list[str]], None], arguments: list[str] | None = None) -> None:
+    try:
+        main(sys.argv[1:] if arguments is None else arguments)
+    except KithError as error:
+        say(f"error: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        say(f"error: {error}")
+        sys.exit(KithError.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)

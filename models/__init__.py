@@ -1,0 +1,1 @@
+"""The mathematics: shared layers, the models, the tasks and their metrics."""

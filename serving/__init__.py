@@ -1,0 +1,1 @@
+"""Signatures, export, loading an export, the REST server and the explanation page."""

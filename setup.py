@@ -1,0 +1,46 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGES = ("features", "models", "pipeline", "serving")
+
+setup(
+    name="kith",
+    version="0.1.0",
+    description="From ratings and a trust graph to a served, explainable recommender",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
+    package_data={"": ["*.html", "*.css", "*.js"]},
+    entry_points={"console_scripts": ["kith = pipeline.__main__:main"]},
+    install_requires=[
+        "apache-beam>=2.79,<3",
+        "filelock>=3.16",
+        "google-crc32c>=1.6",  # Beam's TFRecord IO needs it
+        "httptools>=0.6",
+        "importlib-resources>=6",  # TFDS imports it without declaring it
+        "jinja2>=3.1,<4",
+        "matplotlib>=3.9,<4",
+        "numpy>=2.2,<3",
+        "orjson>=3.10,<4",
+        "pandas>=3,<4",
+        "pyarrow>=21",
+        "pydantic>=2.9,<3",
+        "scipy>=1.15,<2",
+        "starlette>=1,<2",
+        "tensorboard>=2.20,<3",
+        "tensorflow>=2.21,<2.22",
+        "tensorflow-datasets>=4.9.10,<5",
+        "tensorflow-recommenders>=0.7.7,<0.8",
+        "tf-keras>=2.21,<2.22",
+        "tqdm>=4.66,<5",
+        "uvicorn>=0.35,<1",
+        "uvloop>=0.21; sys_platform != 'win32'",
+    ],
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.21,<2.22"],
+        "dask": ["apache-beam[dask]>=2.79,<3"],
+        "test": ["apache-beam[dask]", "httpx", "hypothesis", "mypy", "playwright", "pytest", "ranx", "ruff"],
+    },
+)
