@@ -1,0 +1,40 @@
+"""The one reader of users' files and frames: whatever they have goes in, canonical Arrow tables come out.
+
+The readers load on first use, so that a command's `--help` does not wait for pyarrow, pandas and Beam.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from features.reading.kinds import CATALOGUE, INTERACTIONS, PAIRS, SCORES, TRUST, USERS, Kind
+from features.reading.options import ReadOptions, add_read_arguments
+from features.reading.places import NoRows, locate
+
+if TYPE_CHECKING:
+    from features.reading.blocks import Source, frame_blocks, match, read_blocks, read_frame, source_blocks
+
+__all__ = [
+    "CATALOGUE",
+    "INTERACTIONS",
+    "PAIRS",
+    "SCORES",
+    "TRUST",
+    "USERS",
+    "Kind",
+    "NoRows",
+    "ReadOptions",
+    "Source",
+    "add_read_arguments",
+    "frame_blocks",
+    "locate",
+    "match",
+    "read_blocks",
+    "read_frame",
+    "source_blocks",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(importlib.import_module("features.reading.blocks"), name)

@@ -1,0 +1,160 @@
+"""Files, globs and frames as a stream of canonical tables.
+
+A table has the kind's id columns as text, then whichever of these its source has: `rating` (null where
+unrated), `timestamp` (seconds; null where absent), `weight` (1 where absent), `score`, `rank` and the
+extra columns, all float64; `split`, an int8 index into SPLITS; and `name`. `line` is always there.
+"""
+
+import bz2
+import gzip
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from apache_beam.io.filesystem import BeamIOError, CompressionTypes
+from apache_beam.io.filesystems import FileSystems
+
+from features.core.errors import KithError
+from features.reading import cells
+from features.reading.kinds import Kind
+from features.reading.options import ReadOptions
+from features.reading.places import NoRows, is_parquet, locate
+from features.reading.text import text_blocks
+from features.reading.times import Times
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+DEFAULTS = ReadOptions()
+DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+
+
+def match(pattern: str | os.PathLike[str]) -> list[str]:
+    """The files that a path, a glob or a local folder names, sorted. Markers such as _SUCCESS are left out."""
+    pattern = os.path.expanduser(pattern)
+    if os.path.isfile(pattern):  # its name may hold [ or *
+        return [pattern]
+    glob = os.path.join(pattern, "*") if os.path.isdir(pattern) else pattern
+    try:
+        # Beam lists the pattern's folder, so a local one must be spelled out.
+        found = FileSystems.match([glob if "://" in glob else os.path.abspath(glob)])[0].metadata_list
+    except (BeamIOError, ValueError) as error:
+        raise KithError(f"{pattern} cannot be listed: {error}") from error
+    paths = [file.path for file in found if file.path == pattern or os.path.basename(file.path)[0] not in "._"]
+    if not paths:
+        raise KithError(f"{pattern}: no such file")
+    return sorted(paths)
+
+
+def read_blocks(path: str, kind: Kind, options: ReadOptions, block_rows: int) -> Iterator[pa.Table]:
+    """Stream one file in bounded memory, as tables of at most `block_rows` rows."""
+    try:
+        with FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED) as stream:
+            if is_parquet(path):
+                raw = _parquet_blocks(stream, path, kind, options)
+            else:
+                decompress = DECOMPRESSORS.get(os.path.splitext(path)[1].lower())
+                raw = text_blocks(decompress(stream) if decompress else stream, path, kind, options)
+            yield from _canonical(raw, path, options, block_rows)
+    except FileNotFoundError:
+        raise KithError(f"{path}: no such file") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
+        raise KithError(f"{path} cannot be read: {error}") from error
+
+
+def frame_blocks(frame: pd.DataFrame, kind: Kind, options: ReadOptions, block_rows: int) -> Iterator[pa.Table]:
+    """The same for a frame, whose named index counts as columns. Messages call it `kind.frame`."""
+    if not options.columns and any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    positions = _find([str(name) for name in frame.columns], kind.frame, kind, options)
+    columns = {column: _arrow(frame.iloc[:, position]) for column, position in positions.items()}
+    table = pa.table({**columns, "line": np.arange(1, len(frame) + 1)})
+    step = 1 << 20
+    return _canonical((table[row : row + step] for row in range(0, len(table), step)), kind.frame, options, block_rows)
+
+
+def source_blocks(source: Source, kind: Kind, options: ReadOptions, block_rows: int) -> Iterator[pa.Table]:
+    """Stream a frame, or every file of a glob in turn. Some shards may be empty, but not all."""
+    if isinstance(source, pd.DataFrame):
+        yield from frame_blocks(source, kind, options, block_rows)
+        return
+    paths, empty = match(source), []
+    for path in paths:
+        try:
+            yield from read_blocks(path, kind, options, block_rows)
+        except NoRows as error:
+            empty.append(error)
+    if len(empty) == len(paths):
+        raise empty[0]
+
+
+def read_frame(source: Source, kind: Kind, options: ReadOptions = DEFAULTS) -> pd.DataFrame:
+    """Read all of a file, glob or frame."""
+    tables = list(source_blocks(source, kind, options, 1 << 20))
+    if len(shapes := {", ".join(table.column_names[:-1]) for table in tables}) > 1:
+        raise KithError(f"the files of {source} have different columns: {' and '.join(sorted(map(repr, shapes)))}")
+    return pa.concat_tables(tables).to_pandas()
+
+
+def _arrow(column: pd.Series) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # objects of several types
+        return pa.array(column.astype("string"), from_pandas=True)
+
+
+def _find(names: list[str], path: str, kind: Kind, options: ReadOptions) -> dict[str, int]:
+    if options.columns and len(options.columns) != len(names):
+        raise KithError(f"{path}: {len(names)} columns, but {options.columns_option} names {len(options.columns)}")
+    return kind.find(options.columns or names, options.extra, path, options.columns_option)
+
+
+def _parquet_blocks(stream: IO[bytes], path: str, kind: Kind, options: ReadOptions) -> Iterator[pa.Table]:
+    file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+    names = file.schema_arrow.names
+    wanted = {column: names[position] for column, position in _find(names, path, kind, options).items()}
+    row = 1
+    for batch in file.iter_batches(1 << 18, columns=list(dict.fromkeys(wanted.values())), use_threads=False):
+        lines = np.arange(row, row := row + len(batch))
+        yield pa.table({**{column: batch[name] for column, name in wanted.items()}, "line": lines})
+
+
+def _canonical(raw: Iterable[pa.Table], path: str, options: ReadOptions, block_rows: int) -> Iterator[pa.Table]:
+    """Convert large pieces and cut them afterwards, so that `block_rows` changes no value and no refusal."""
+    readers: dict[str, Callable[[pa.Array], pa.Array]] = {
+        **dict.fromkeys(("user", "item", "friend"), cells.ids),
+        "name": cells.text,
+        "rating": cells.numbers,
+        "weight": lambda values: cells.numbers(values).fill_null(1.0),
+        "timestamp": Times(options.day_first),
+        "split": cells.splits,
+        "line": lambda values: values,
+    }
+    empty = True
+    for piece in filter(len, raw):
+        columns, empty = {}, False
+        for name in piece.column_names:
+            values = piece[name].combine_chunks()
+            try:
+                plain = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+                columns[name] = readers.get(name, cells.given_numbers)(plain)
+            except cells.BadCell as bad:
+                raise KithError(
+                    f"{locate(path, piece['line'][bad.position].as_py())}: the {name} {bad.cause}"
+                ) from None
+            except pa.ArrowException as error:
+                raise KithError(f"{path}: the {name} column, of type {values.type}, cannot be read: {error}") from None
+        table = pa.table(columns)
+        yield from (table.slice(row, block_rows) for row in range(0, len(table), block_rows))
+    if empty:
+        raise NoRows(f"{path} has no rows")
