@@ -1,0 +1,82 @@
+"""From a folder of prepared data to a `Dataset`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from features.core.dataset import CoClicks, Dataset, Links, Nodes, Rows
+from features.prepared import records
+from features.prepared.manifest import Manifest, damaged, file_entry, read_manifest
+from features.prepared.records import Block
+
+TABLES = ("rows", "item_histories", "users", "items", "links", "coclicks")
+
+
+def load(path: Path | str) -> Dataset:
+    """The prepared data in the folder `path`, with every checksum verified. Its arrays may be read-only."""
+    manifest, tables = read_tables(Path(path))
+    rows, links = tables["rows"], tables["links"]
+    global_mean = np.array(manifest["global_mean"], np.float32)
+    extra = np.empty((len(links["user"]), len(manifest["settings"]["edge_features"])), np.float32)
+    for index in range(extra.shape[1]):
+        extra[:, index] = links[f"extra_{index}"]
+    return Dataset(
+        rows=Rows(
+            rating=rows["rating"].astype(np.float32),
+            by_item=tables["item_histories"]["row"],
+            **_pick(rows, "user", "item", "timestamp", "split", "fold", "user_bucket", "item_bucket"),
+        ),
+        users=_nodes(tables["users"], global_mean),
+        items=_nodes(tables["items"], global_mean),
+        links=Links(extra=extra, **_pick(links, "user", "friend", "weight", "late", "reciprocal", "strength")),
+        coclicks=CoClicks(**_pick(tables["coclicks"], "item", "other", "count")),
+        folds=manifest["settings"]["folds"],
+        global_mean=global_mean,
+        train_scale=manifest["train_scale"] and tuple(manifest["train_scale"]),
+        scale=manifest["scale"] and tuple(manifest["scale"]),
+        fingerprint=manifest["fingerprint"],
+        manifest=manifest,
+    )
+
+
+def read_tables(folder: Path) -> tuple[Manifest, dict[str, Block]]:
+    """The manifest and every stored column, all of one generation."""
+    while True:
+        manifest = read_manifest(folder)
+        generation = folder / manifest["generation"]
+        try:
+            return manifest, {
+                name: records.to_block(pa.concat_tables(_read(generation, entry) for entry in manifest["files"][name]))
+                for name in TABLES
+            }
+        except FileNotFoundError as error:
+            # A job that replaced the data meanwhile is no damage: read what it wrote.
+            if read_manifest(folder) == manifest:
+                raise damaged(folder, f"{error.filename} is missing") from None
+
+
+def _read(generation: Path, entry: dict[str, Any]) -> pa.Table:
+    file = generation / entry["name"]
+    content = file.read_bytes()
+    try:
+        table = records.decode(content)
+    except ValueError as error:
+        raise damaged(file, error) from None
+    if file_entry(entry["name"], content) != entry:
+        raise damaged(file, "its size or checksum is not the manifest's")
+    return table
+
+
+def _pick(block: Block, *names: str) -> Block:
+    return {name: block[name] for name in names}
+
+
+def _nodes(stored: Block, global_mean: np.ndarray) -> Nodes:
+    """Node 0, the unknown id, is not stored."""
+    return Nodes(
+        ids=np.array(["", *stored["id"].to_pylist()], object),
+        count=np.vstack([np.zeros_like(global_mean, np.int32), stored["count"]]),
+        mean=np.vstack([global_mean, stored["mean"]]),
+    )

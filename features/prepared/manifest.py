@@ -1,0 +1,56 @@
+"""The manifest: what a folder of prepared data holds, and which files hold it."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import google_crc32c
+
+from features.core.errors import KithError
+
+MANIFEST = "manifest.json"
+SPLITS_FILE = "splits.parquet"
+FORMAT = "kith-prepared-data"
+FORMAT_VERSION = 1
+
+Manifest = dict[str, Any]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def file_entry(name: str, content: bytes) -> dict[str, Any]:
+    return {"name": name, "bytes": len(content), "crc32c": google_crc32c.value(content)}
+
+
+def sealed(facts: Manifest) -> Manifest:
+    """A whole manifest: the format's name and version, the facts, and a checksum of both."""
+    manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **facts}
+    return manifest | {"checksum": digest(manifest)}
+
+
+def damaged(file: Path, cause: object) -> KithError:
+    return KithError(f"{file} is damaged: {cause}; run `kith preprocess` again")
+
+
+def read_manifest(path: Path | str) -> Manifest:
+    """The verified manifest of the prepared data in the folder `path`."""
+    file = Path(path) / MANIFEST
+    if not file.is_file():
+        raise KithError(f"{path} holds no prepared data (no {MANIFEST}); run `kith preprocess --output {path}` first")
+    try:
+        manifest = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise damaged(file, f"it is not JSON ({error})") from None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise KithError(f"{file} is not a manifest of Kith's prepared data")
+    version = manifest.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise KithError(
+            f"{path} is in a newer format (version {version}) than this Kith reads ({FORMAT_VERSION}); upgrade Kith"
+        )
+    if manifest != sealed({key: value for key, value in manifest.items() if key != "checksum"}):
+        raise damaged(file, "it fails its checksum")
+    return manifest

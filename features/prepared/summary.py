@@ -1,0 +1,48 @@
+"""What a manifest says, in words: what was read, what was dropped, and why."""
+
+from features.core.dataset import SPLITS
+from features.prepared.manifest import Manifest
+
+METHODS = {"time": "by time", "random": "at random", "column": "by the split column"}
+DROPPED_LINKS = {
+    "self_links": "links from users to themselves",
+    "repeated_links": "repeated links",
+    "untrusted_links": "links whose weight, or latest weight, is zero or negative (distrust is not trust)",
+}
+
+
+def summary(manifest: Manifest) -> str:
+    counts, split, source = manifest["counts"], manifest["split"], manifest["source"]
+    lines = [f"Read {counts['rows_read']:,} interactions and {counts['links_read']:,} links from {source['name']}."]
+
+    def note(name: str, text: str) -> None:
+        if counts[name]:
+            lines.append("  " + text.format(f"{counts[name]:,}"))
+
+    if source["synthetic"]:
+        lines.append("  The data is synthetic: results on it say nothing about real people.")
+    note("repeated_rows", "Merged {} repeated interactions: a pair keeps its first time and its latest rating.")
+    for name, cause in DROPPED_LINKS.items():
+        note(name, f"Dropped {{}} {cause}.")
+
+    mutual = "mutual " if manifest["settings"]["mutual"] else ""
+    lines.append(
+        f"Kept {counts['rows']:,} interactions, {counts['users']:,} users, {counts['items']:,} items and "
+        f"{counts['links']:,} {mutual}links; found {counts['coclicks']:,} co-click links."
+    )
+    note("users_without_rows", "{} users have links and no interactions.")
+    if scale := manifest["scale"]:
+        how = "as stated" if manifest["settings"]["scale"] else "inferred"
+        lines.append(f"Ratings run from {scale[0]:g} to {scale[1]:g} ({how}).")
+        note("unrated", "{} interactions are unrated.")
+    else:
+        lines.append("There are no ratings.")
+
+    how = METHODS[split["method"]]
+    if split["validation_carved"]:
+        how = f"{METHODS['column']}, which names no validation rows, so they were carved out of train {how}"
+    lines.append(f"Split {how}: " + ", ".join(f"{counts[name]:,} {name}" for name in SPLITS) + ".")
+    if split["method"] == "time":
+        note("untimed", "{} interactions have no time, and count as the oldest.")
+    note("late_links", "{} links were made after the last train row; only the served model sees them.")
+    return "\n".join(lines)

@@ -1,0 +1,52 @@
+"""Beam's own options: checked strictly, and with a local runner that downloads nothing."""
+
+import argparse
+import importlib
+import os
+from collections.abc import Sequence
+from typing import NoReturn
+
+from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
+from apache_beam.runners.runner import create_runner
+
+from features.core.errors import KithError
+
+DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
+# Beam's default and DirectRunner first try to download the Prism binary, with no timeout.
+RUNNERS = {"direct": "FnApiRunner", "dask": DASK_RUNNER}
+
+
+def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
+    chooser = _strict(argparse.ArgumentParser(add_help=False))
+    chooser.add_argument("--runner", default="direct")
+    chosen, flags = chooser.parse_known_args(flags)
+    runner = RUNNERS.get(chosen.runner.lower().removesuffix("runner"), chosen.runner)
+    try:
+        create_runner(runner)  # importing a runner also declares its options
+        if runner == DASK_RUNNER:
+            importlib.import_module("distributed")
+    except (ValueError, ImportError, AttributeError) as error:
+        raise KithError(f"cannot use the runner {chosen.runner}: {error}") from None
+    if flags:
+        # Beam only warns of options that it does not know, but it lends out the parser that knows them all.
+        parsers: list[argparse.ArgumentParser] = []
+        PipelineOptions([]).get_all_options(add_extra_args_fn=parsers.append)
+        _strict(parsers[0]).parse_args(flags)
+    if runner == DASK_RUNNER and not any(flag.startswith(("--dask_npartitions", "--dask_partition")) for flag in flags):
+        flags.append("--dask_partition_size=1")  # an element is a whole block; Dask would put 128 in a task
+    # Beam's type inference reads bytecode for longer than a small stage runs.
+    return PipelineOptions([f"--runner={runner}", "--no_pipeline_type_check", *flags])
+
+
+def temp_location(options: PipelineOptions) -> str | None:
+    location = options.view_as(GoogleCloudOptions).temp_location
+    return location and (location if "://" in location else os.path.abspath(location))
+
+
+def _strict(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    def refuse(message: str) -> NoReturn:
+        raise KithError(f"{message} (see `kith preprocess --help`; other options must be Beam's)")
+
+    parser.allow_abbrev = False
+    parser.error = refuse  # type: ignore[method-assign]
+    return parser

@@ -1,0 +1,59 @@
+"""Prepared data as the source of other prepared data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from features.core.errors import KithError
+from features.prepared.loading import read_tables
+from features.prepared.manifest import Manifest
+from features.prepared.records import Block, to_table
+from features.transforms import Graph
+from features.transforms.engine.options import pipeline_options
+from features.transforms.job import prepare
+from features.transforms.rewiring import rewire
+from features.transforms.settings import BLOCK_ROWS, SPLIT_SETTINGS, DataSettings
+from features.transforms.stages.staging import Source
+
+
+def rebuild_from(
+    source: Path, output: Path, graph: Graph, seed: int, beam_options: Sequence[str], changes: dict[str, Any]
+) -> Manifest:
+    if graph not in get_args(Graph):
+        raise KithError(f"graph must be one of {', '.join(get_args(Graph))}, not {graph!r}")
+    manifest, tables = read_tables(source)
+    before = DataSettings(**manifest["settings"])
+    settings = DataSettings.checked(**before.model_dump() | changes)
+    if (before.mutual and not settings.mutual) or not set(settings.edge_features) <= set(before.edge_features):
+        raise KithError(f"{source} does not hold the links that these settings need; run `kith preprocess` with them")
+    keep_split = all(getattr(settings, name) == getattr(before, name) for name in SPLIT_SETTINGS)
+
+    users, rows, links = tables["users"]["id"], tables["rows"], tables["links"]
+    given = {
+        "users": {"user": users},
+        "rows": {
+            "user": users.take(rows["user"] - 1),
+            "item": tables["items"]["id"].take(rows["item"] - 1),
+            **{name: rows[name] for name in ("rating", "timestamp", "rated_at", *(["split"] if keep_split else []))},
+        },
+    }
+    if graph != "none" and len(links["user"]):
+        friend = rewire(links["user"], links["friend"], links["late"], seed) if graph == "shuffled" else links["friend"]
+        given["links"] = {name: links[f"extra_{at}"] for at, name in enumerate(before.edge_features)} | {
+            "user": users.take(links["user"] - 1),
+            "friend": users.take(friend - 1),
+            "weight": links["weight"],
+            "timestamp": links["timestamp"],
+        }
+    sources = [_source(table, f"{source} ({table})", block) for table, block in given.items()]
+    origin = manifest["source"] | ({} if graph == "real" else {"graph": graph})
+    return prepare(sources, output, settings, origin, pipeline_options(beam_options), BLOCK_ROWS, manifest)
+
+
+def _source(table: str, name: str, block: Block) -> Source:
+    whole: pa.Table = to_table(block | {"line": np.arange(1, len(block["user"]) + 1)})
+    parts = [whole.slice(start, BLOCK_ROWS) for start in range(0, len(whole), BLOCK_ROWS)]
+    return Source(table, name, parts.copy, in_memory=True)

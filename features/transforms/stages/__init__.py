@@ -1,0 +1,1 @@
+"""What the workers do, in order: staging, merging, splitting, statistics, trust, coclicks."""

@@ -1,0 +1,107 @@
+"""Stage 6: each item's strongest co-click links in every view, by sparse products.
+
+A task holds one shard's items and meets the other shards one at a time. One product over all rows finds the
+pairs that pass the threshold anywhere. A view's count is then a larger view's, less the pairs of rows that
+touch the fold between them; those products are small, as one side of each pair is a single fold.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from features.prepared.records import Block
+from features.transforms.engine import blocks
+from features.transforms.engine.runner import Report
+from features.transforms.engine.workspace import Workspace
+from features.transforms.settings import DataSettings
+
+PAIRS_AT_ONCE = 1 << 24
+
+
+@dataclass(frozen=True)
+class CoClicking:
+    workspace: Workspace
+    settings: DataSettings
+    shards: int
+
+    def work(self, shard: int) -> Report:
+        ours = self.workspace.read("clicks", shard)
+        users, user = np.unique(ours["user"], return_inverse=True)
+        items, item = np.unique(ours["item"], return_inverse=True)
+        # Each entry holds its row's fold, plus one so that no entry is zero.
+        left = _matrix(ours["fold"] + 1, item, user, (len(items), len(users)))
+        nobody = np.zeros(0, np.int32)
+        best = {"item": nobody, "other": nobody, "count": np.zeros((0, self.settings.folds + 2), np.int32)}
+        for other_shard in range(self.shards if len(items) else 0):
+            theirs = self.workspace.read("clicks", other_shard)
+            theirs = blocks.take(theirs, np.isin(theirs["user"], users))
+            others, other = np.unique(theirs["item"], return_inverse=True)
+            right = self._layers(np.searchsorted(users, theirs["user"]), other, theirs["fold"], len(users), len(others))
+            pairs = left.sign() @ np.diff(right.indptr)[-len(users) :]
+            found = [
+                self._count(left[part], right, items[part], others) for part in blocks.batches(pairs, PAIRS_AT_ONCE)
+            ]
+            best = self._strongest(blocks.concat([best, *found]))
+        self.workspace.write("coclicks", shard, best)
+        return {"coclicks": len(best["item"])}
+
+    def _layers(self, user: np.ndarray, item: np.ndarray, fold: np.ndarray, users: int, items: int) -> sparse.csr_array:
+        """Matrices of users by items, one below the other: each fold, then the train rows, then all rows."""
+        folds = self.settings.folds
+        train = fold < folds
+        row = [user + users * fold.astype(np.int64), user[train] + users * (folds + 1), user + users * (folds + 2)]
+        column = np.concatenate([item, item[train], item])
+        return _matrix(np.ones_like(column), np.concatenate(row), column, (users * (folds + 3), items))
+
+    def _count(self, left: sparse.csr_array, right: sparse.csr_array, items: np.ndarray, others: np.ndarray) -> Block:
+        folds = self.settings.folds
+        train_layer, full_layer = folds + 1, folds + 2
+        total = _product(left, right, np.full(folds + 1, full_layer))
+        passing = np.flatnonzero(total.data > self.settings.tau)
+        row = np.searchsorted(total.indptr, passing, side="right") - 1
+        passing, row = (each[items[row] != others[total.indices[passing]]] for each in (passing, row))
+        alive, row = np.unique(row, return_inverse=True)
+        candidates = _matrix(total.data[passing], row, total.indices[passing], (len(alive), len(others)))
+        pattern, left = candidates.sign(), left[alive]
+
+        def touching(fold: int, among: int) -> np.ndarray:
+            """For each candidate, the pairs of rows in the layer `among` of which either row is in `fold`."""
+            layers = np.full(folds + 1, fold)
+            layers[folds] = -1
+            layers[fold] = among
+            sampled = _product(left, right, layers).multiply(pattern) + pattern  # adding keeps the zeros in place
+            sampled.sort_indices()
+            return sampled.data - 1
+
+        in_train = candidates.data - touching(folds, full_layer)
+        count = [*(in_train - touching(fold, train_layer) for fold in range(folds)), in_train, candidates.data]
+        item = np.repeat(items[alive], np.diff(candidates.indptr))
+        return self._strongest({"item": item, "other": others[candidates.indices], "count": np.stack(count, axis=1)})
+
+    def _strongest(self, pairs: Block) -> Block:
+        """Zero the counts that are not among an item's highest in their view. Ties go to the earlier id."""
+        pairs = blocks.take(pairs, np.argsort(pairs["item"].astype(np.int64) << 32 | pairs["other"], kind="stable"))
+        item = pairs["item"].astype(np.int64)
+        kept = np.zeros_like(pairs["count"])
+        for view, count in enumerate(pairs["count"].T):
+            passing = np.flatnonzero(count > self.settings.tau)
+            order = passing[np.argsort((item[passing] << 32) - count[passing], kind="stable")]
+            top = order[blocks.rank_in_run(item[order]) < self.settings.coclick_neighbours]
+            kept[top, view] = count[top]
+        return blocks.take(pairs | {"count": kept}, kept.any(axis=1))
+
+
+def _matrix(value: np.ndarray, row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    index = sparse.get_index_dtype(maxval=max(shape))
+    return sparse.csr_array((value.astype(np.int32), (row.astype(index), column.astype(index))), shape=shape)
+
+
+def _product(left: sparse.csr_array, right: sparse.csr_array, layers: np.ndarray) -> sparse.csr_array:
+    """Multiply each entry of `left` by the layer of `right` that `layers` names for its fold; -1 names none."""
+    layer = layers.astype(right.indices.dtype)[left.data - 1]
+    column = left.indices + left.shape[1] * layer.clip(min=0)
+    used = (layer >= 0).astype(np.int32)
+    chosen = sparse.csr_array((used, column, left.indptr.copy()), shape=(left.shape[0], right.shape[0]))
+    chosen.eliminate_zeros()
+    return chosen @ right

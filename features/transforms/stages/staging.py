@@ -1,0 +1,99 @@
+"""Stage 1: the readers' blocks, given every column and stored for the stages after."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from features.core.dataset import TRAIN
+from features.core.errors import KithError
+from features.prepared.records import Block
+from features.reading import locate
+from features.transforms import scale
+from features.transforms.engine.hashing import draw, pair_key
+from features.transforms.engine.runner import Report
+from features.transforms.engine.shards import SAMPLES_PER_SHARD
+from features.transforms.engine.workspace import Workspace
+
+# A row's place is its source's index and its line in one number, which rises in file order.
+LINE_BITS = 40
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file or frame."""
+
+    table: str  # "rows", "links", or "users" for those who must stay though they have neither
+    name: str
+    blocks: Callable[[], Iterable[pa.Table]]
+    in_memory: bool = False  # the driver stages it, as no worker could read it
+
+
+@dataclass(frozen=True)
+class Staging:
+    workspace: Workspace
+    edge_features: tuple[str, ...]
+    block_rows: int
+
+    def stage(self, index: int, source: Source) -> Report:
+        blocks, columns = [], []
+        for number, table in enumerate(filter(len, source.blocks())):
+            block = self.complete(source.table, table, index)
+            _check_range(block, source)
+            self.workspace.write(f"source-{index}", number, block)
+            blocks.append(self._survey(block))
+            columns = sorted(set(table.column_names) - {"line"})
+        return {"blocks": blocks, "columns": columns}
+
+    def complete(self, kind: str, table: pa.Table, index: int) -> Block:
+        def text(name: str) -> pa.Array:
+            return table[name].cast(pa.large_string()).combine_chunks()
+
+        def numbers(name: str, absent: float) -> np.ndarray:
+            if name not in table.column_names:
+                return np.full(len(table), absent, np.float64)
+            values = table[name].to_numpy().astype(np.float64)
+            return np.where(np.isnan(values), absent, values)
+
+        block = {"user": text("user")}
+        if kind == "users":
+            return block
+        block["place"] = table["line"].to_numpy() + (index << LINE_BITS)
+        block["timestamp"] = numbers("timestamp", np.nan)
+        if kind == "links":
+            extra = {f"extra_{at}": numbers(name, np.nan) for at, name in enumerate(self.edge_features)}
+            return block | {"friend": text("friend"), "weight": numbers("weight", 1)} | extra
+        block["item"] = text("item")
+        return block | {
+            "key": pair_key(block["user"], block["item"]),
+            "rating": numbers("rating", np.nan),
+            "rated_at": numbers("rated_at" if "rated_at" in table.column_names else "timestamp", np.nan),
+            "split": numbers("split", TRAIN).astype(np.int8),
+        }
+
+    def no_links(self) -> Block:
+        nothing = pa.array([], pa.string())
+        return self.complete("links", pa.table({"user": nothing, "friend": nothing, "line": np.arange(0)}), 0)
+
+    def _survey(self, block: Block) -> Report:
+        report: Report = {"count": len(block["user"])}
+        if "item" in block:
+            sampled = draw(block["key"], "shard") < SAMPLES_PER_SHARD / self.block_rows
+            report |= {
+                "users": block["user"].filter(sampled).to_pylist(),
+                "items": block["item"].filter(sampled).to_pylist(),
+                "ratings": scale.tally(block["rating"], block["place"]),
+            }
+        elif "friend" in block:
+            sampled = draw(pair_key(block["user"], block["friend"]), "shard") < SAMPLES_PER_SHARD / self.block_rows
+            report["users"] = block["user"].filter(sampled).to_pylist()
+        return report
+
+
+def _check_range(block: Block, source: Source) -> None:
+    """Models hold these numbers as float32."""
+    for name, values in block.items():
+        if name.startswith(("rating", "weight", "extra_")) and (huge := abs(values) > np.finfo(np.float32).max).any():
+            line = block["place"][huge][0] % (1 << LINE_BITS)
+            raise KithError(f"{locate(source.name, line)}: the number {values[huge][0]:g} is too large")

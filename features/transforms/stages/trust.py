@@ -1,0 +1,100 @@
+"""Stage 5: each link's trust strength and reciprocity in every view.
+
+A task holds one shard's links and histories, and meets the friends' shards one at a time.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from features.prepared.records import Block
+from features.transforms.engine import blocks
+from features.transforms.engine.hashing import content_sum, draw, pair_key
+from features.transforms.engine.runner import Report
+from features.transforms.engine.shards import Ranges
+from features.transforms.engine.workspace import Workspace
+from features.transforms.settings import DataSettings
+
+LOOKUPS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Trust:
+    workspace: Workspace
+    settings: DataSettings
+    users: Ranges
+    first_user: list[int]
+    widest_agreement: float  # delta, and room for float error
+    link_cut: float | None
+
+    def work(self, shard: int) -> Report:
+        links = self.workspace.read("merged-links", shard)
+        key = pair_key(self.workspace.read("user-ids", shard)["id"].take(links["user"]), links["friend"])
+        friend, shared = self._meet_friends(shard, links)
+        cut = np.inf if self.link_cut is None else self.link_cut
+        late = links["timestamp"] > cut
+        reciprocal = np.repeat(links["returned"][:, None], self.settings.folds + 2, axis=1)
+        reciprocal[late | (links["returned_at"] > cut), :-1] = False
+        extra = {name: links[name].astype(np.float32) for name in links if name.startswith("extra_")}
+        stored = {
+            "user": links["user"] + self.first_user[shard],
+            "friend": friend,
+            "weight": links["weight"],
+            "timestamp": links["timestamp"],
+            "late": late,
+            "reciprocal": reciprocal,
+            "strength": 1 + shared,
+        } | extra
+        order = np.lexsort((draw(key, "order", self.settings.split_seed), links["user"]))
+        self.workspace.write("links", shard, blocks.take(stored, order))
+        return {"late_links": int(late.sum()), "content": content_sum(key, links["weight"], late, *extra.values())}
+
+    def _meet_friends(self, shard: int, links: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The friends' numbers [L], and the items on which each link's two users agree [L, V]."""
+        home = self.users.shard_of(links["friend"])
+        numbers = np.zeros(len(home), np.int32)
+        shared = np.zeros((len(home), self.settings.folds + 2), np.int32)
+        ours = self.workspace.read("histories", shard)
+        for other in np.unique(home).tolist():
+            chosen = np.flatnonzero(home == other)
+            ids = self.workspace.read("user-ids", other)["id"]
+            theirs = self.workspace.read("histories", other)
+            user, friend = links["user"][chosen], blocks.positions_in(links["friend"].take(chosen), ids)
+            numbers[chosen] = friend + self.first_user[other]
+            # Walk the shorter history and search the longer, so that a giant user costs no more than their friends.
+            walk = _spans(ours, user)[1] <= _spans(theirs, friend)[1]
+            shared[chosen[walk]] = self._agreements(ours, user[walk], theirs, friend[walk])
+            shared[chosen[~walk]] = self._agreements(theirs, friend[~walk], ours, user[~walk])
+        return numbers, shared
+
+    def _agreements(self, walked: Block, walker: np.ndarray, searched: Block, owner: np.ndarray) -> np.ndarray:
+        shared = np.zeros((len(walker), self.settings.folds + 2), np.int32)
+        order = np.argsort(owner)  # searches in one history follow each other, and so stay in the cache
+        start, length = _spans(walked, walker[order])
+        for batch in blocks.batches(length, LOOKUPS_AT_ONCE):
+            links, lengths = order[batch], length[batch]
+            link = np.repeat(np.arange(len(links)), lengths)
+            row = np.arange(len(link)) + (start[batch] - (lengths.cumsum() - lengths))[link]
+            wanted = (owner[links].astype(np.int64) << 32)[link] | walked["key"][row] & 0xFFFFFFFF
+            match = np.searchsorted(searched["key"], wanted).clip(max=len(searched["key"]) - 1)
+            both = np.flatnonzero(searched["key"][match] == wanted)
+            # NaN compares false, so an unrated row agrees with any.
+            both = both[~(abs(walked["rating"][row[both]] - searched["rating"][match[both]]) > self.widest_agreement)]
+            folds = walked["fold"][row[both]], searched["fold"][match[both]]
+            shared[links] = self._count_in_views(link[both], *folds, len(links))
+        return shared
+
+    def _count_in_views(self, link: np.ndarray, first: np.ndarray, second: np.ndarray, links: int) -> np.ndarray:
+        """How many of each link's pairs of rows, with these folds, every view holds both of."""
+        folds = self.settings.folds
+        train = (first < folds) & (second < folds)
+        cells = np.concatenate([(link * folds + first)[train], (link * folds + second)[train & (first != second)]])
+        hidden = np.bincount(cells, minlength=links * folds).reshape(links, folds)
+        in_train = np.bincount(link[train], minlength=links)
+        return np.column_stack([in_train[:, None] - hidden, in_train, np.bincount(link, minlength=links)])
+
+
+def _spans(histories: Block, user: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each user's history starts, and its length."""
+    length = np.bincount(histories["key"] >> 32, minlength=user.max(initial=0) + 1)
+    return (length.cumsum() - length)[user], length[user]

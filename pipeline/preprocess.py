@@ -1,0 +1,133 @@
+"""Turn interactions and trust links into prepared data, with Apache Beam."""
+
+import argparse
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from features import datasets
+from features.core import command
+from features.core.errors import KithError
+from features.reading.options import ReadOptions, add_read_arguments, names
+from features.transforms.settings import BLOCK_ROWS, DataSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Location: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = "Location | pd.DataFrame"
+
+OUTPUT = "artifacts/data"
+BUILT_IN = "synthetic"
+SETTING_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "split": {"metavar": "METHOD"},
+    "shares": {"nargs": 3, "metavar": ("TRAIN", "VALIDATION", "TEST")},
+    "scale": {"nargs": 2, "metavar": ("MIN", "MAX")},
+    "delta": {"metavar": "X"},
+    "mutual": {"action": "store_true"},
+    "edge_features": {"type": names, "metavar": "A,B,..."},
+}
+
+
+def preprocess(
+    interactions: "Table | None" = None,
+    trust: "Table | None" = None,
+    *,
+    dataset: str | None = None,
+    output: Location = OUTPUT,
+    data_dir: Location | None = None,
+    manual_dir: Location | None = None,
+    encoding: str = "utf-8",
+    columns: Sequence[str] | None = None,
+    trust_columns: Sequence[str] | None = None,
+    day_first: bool | None = None,
+    block_rows: int = BLOCK_ROWS,
+    beam_options: Sequence[str] = (),
+    **settings: Any,
+) -> dict[str, Any]:
+    """Write prepared data to the folder `output`, and return its manifest.
+
+    Args:
+        interactions, trust: each a path, a glob or a pandas frame.
+        dataset: a named dataset in their place; with neither, the built-in synthetic one.
+        data_dir, manual_dir: where TFDS keeps a named dataset, and finds files downloaded by hand.
+        encoding, columns, trust_columns, day_first: what the files do not say themselves.
+        block_rows: about how many rows a worker holds at once. It changes no result.
+        beam_options: Beam's own, such as `["--runner=DaskRunner"]`.
+        settings: fields of `features.transforms.DataSettings`.
+    """
+    chosen = DataSettings.checked(**settings)
+    if interactions is None and trust is not None:
+        raise KithError("--trust needs --interactions")
+    if interactions is not None and dataset is not None:
+        raise KithError("give --interactions or --dataset, not both")
+    if interactions is not None and (data_dir or manual_dir):
+        raise KithError("--data-dir and --manual-dir apply to --dataset, not to --interactions")
+    if trust is None and interactions is not None and (chosen.edge_features or trust_columns):
+        raise KithError("--edge-features and --trust-columns name columns of the trust file; give one with --trust")
+    if block_rows < 1:
+        raise KithError(f"--block-rows must be at least 1, not {block_rows}")
+    if "://" in str(output):
+        raise KithError(f"--output must be a local folder, not {output}; remote workers share --temp_location instead")
+    row_options = ReadOptions(encoding, columns, day_first)
+    link_options = ReadOptions(encoding, trust_columns, day_first, chosen.edge_features, "--trust-columns")
+
+    from features.prepared.summary import summary
+    from features.transforms.engine.options import pipeline_options
+    from features.transforms.job import prepare
+    from features.transforms.sources import sources_of
+
+    options = pipeline_options(beam_options)
+    if interactions is None:
+        dataset = dataset or BUILT_IN
+        interactions, trust = datasets.load_frames(dataset, data_dir, manual_dir)
+        name = f"the {dataset} dataset"
+    else:
+        name = os.fspath(interactions) if isinstance(interactions, str | os.PathLike) else "frames"
+    sources = sources_of("rows", interactions, row_options, block_rows)
+    if trust is not None:
+        sources += sources_of("links", trust, link_options, block_rows)
+    origin = {"name": name, "synthetic": dataset == BUILT_IN, "graph": "real"}
+    manifest = prepare(sources, Path(output), chosen, origin, options, block_rows)
+    command.say(summary(manifest))
+    return manifest
+
+
+def main(arguments: list[str]) -> None:
+    parser = command.parser("preprocess", __doc__)
+    parser.epilog = "Beam's own options, such as --runner and --temp_location, pass through."
+    parser.add_argument("--interactions", metavar="FILE", help="user, item and perhaps rating, timestamp, split")
+    parser.add_argument("--trust", metavar="FILE", help="user, friend and perhaps weight, timestamp")
+    parser.add_argument("--dataset", choices=datasets.NAMES, help=f"in place of files (default: {BUILT_IN})")
+    parser.add_argument("--output", metavar="DIR", default=OUTPUT, help="(default: %(default)s)")
+    parser.add_argument("--data-dir", metavar="DIR", help="where TFDS keeps datasets")
+    parser.add_argument("--manual-dir", metavar="DIR", help="where a dataset's files lie, if downloaded by hand")
+    parser.add_argument("--trust-columns", type=names, metavar="A,B,...", help="as --columns, for the trust file")
+    parser.add_argument(
+        "--block-rows", type=int, default=BLOCK_ROWS, metavar="N", help="rows a worker holds (default: %(default)s)"
+    )
+    add_read_arguments(parser)
+    _add_settings(parser)
+    known, beam_options = parser.parse_known_args(arguments)
+    preprocess(**vars(known), beam_options=beam_options)
+    command.say(f"Wrote {known.output}, with each row's split in splits.parquet.")
+    command.say(f"Next: python -m pipeline.train --model danser --data {shlex.quote(known.output)}")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings")
+    for name, field in DataSettings.model_fields.items():
+        default = " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+        shown = "" if default is None or default is False or default == "" else f" (default: {default})"
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            default=argparse.SUPPRESS,
+            help=f"{field.description}{shown}",
+            **SETTING_ARGUMENTS.get(name, {"metavar": "N"}),
+        )
+
+
+if __name__ == "__main__":
+    command.run(main)
