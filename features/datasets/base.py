@@ -21,15 +21,14 @@ Frames = tuple[pd.DataFrame, pd.DataFrame]
 
 
 class SocialBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """TFDS sees one split, "train"; Kith splits the rows later. An example holds a block of the interactions and a block of the links.
+    """An example holds a block of the interactions and a block of the links.
 
+    TFDS sees one split, "train", as Kith splits the rows later.
     Every publisher numbers its users and items, so ids are stored as integers.
     """
 
     VERSION = tfds.core.Version("1.0.0")
-    MANUAL_DOWNLOAD_INSTRUCTIONS = (
-        "Optional: put the publisher's zip there, or unpack it into a folder of the dataset's name."
-    )
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "Optional: put the publisher's zip there, or a folder of its files."
     RATED = True
     HOMEPAGE: str | None = None
     CITATION: str | None = None

@@ -23,7 +23,7 @@ def _text(columns: dict[str, str], header: int | None = None) -> Callable[[IO[by
 def _matrix(columns: dict[str, str], positions: list[int]) -> Callable[[IO[bytes]], pd.DataFrame]:
     """A parser for a MATLAB file of one matrix."""
 
-    def parse(file: IO[bytes]) -> pd.DataFrame:
+    def parse(file: Any) -> pd.DataFrame:
         (matrix,) = (value for name, value in scipy.io.loadmat(file).items() if not name.startswith("__"))
         return pd.DataFrame(matrix[:, positions], columns=list(columns)).astype(columns)
 
@@ -93,7 +93,7 @@ class Epinions(SocialBuilder):
 
 
 class Lastfm(SocialBuilder):
-    """The artists that Last.fm users listened to, and their friendships. Play counts are not ratings, and are left out."""
+    """The artists that Last.fm users listened to, and their friendships. Play counts are left out."""
 
     RATED = False
     HOMEPAGE = "https://grouplens.org/datasets/hetrec-2011/"

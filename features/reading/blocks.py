@@ -1,70 +1,40 @@
 """Files, globs and frames as a stream of canonical tables.
 
 A table has the kind's id columns as text, then whichever of these its source has: `rating` (null where
-unrated), `timestamp` (seconds; null where absent), `weight` (1 where absent), `score`, `rank` and the
+unrated), `timestamp` (seconds; null where absent), `weight`, `score`, `rank` and the
 extra columns, all float64; `split`, an int8 index into SPLITS; and `name`. `line` is always there.
 """
 
-import bz2
-import gzip
 import lzma
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from apache_beam.io.filesystem import BeamIOError, CompressionTypes
-from apache_beam.io.filesystems import FileSystems
 
 from features.core.errors import KithError
 from features.reading import cells
+from features.reading.files import match, opened
 from features.reading.kinds import Kind
 from features.reading.options import ReadOptions
 from features.reading.places import NoRows, is_parquet, locate
 from features.reading.text import text_blocks
 from features.reading.times import Times
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 DEFAULTS = ReadOptions()
-DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
-}
-
-
-def match(pattern: str | os.PathLike[str]) -> list[str]:
-    """The files that a path, a glob or a local folder names, sorted. Markers such as _SUCCESS are left out."""
-    pattern = os.path.expanduser(pattern)
-    if os.path.isfile(pattern):  # its name may hold [ or *
-        return [pattern]
-    glob = os.path.join(pattern, "*") if os.path.isdir(pattern) else pattern
-    try:
-        # Beam lists the pattern's folder, so a local one must be spelled out.
-        found = FileSystems.match([glob if "://" in glob else os.path.abspath(glob)])[0].metadata_list
-    except (BeamIOError, ValueError) as error:
-        raise KithError(f"{pattern} cannot be listed: {error}") from error
-    paths = [file.path for file in found if file.path == pattern or os.path.basename(file.path)[0] not in "._"]
-    if not paths:
-        raise KithError(f"{pattern}: no such file")
-    return sorted(paths)
 
 
 def read_blocks(path: str, kind: Kind, options: ReadOptions, block_rows: int) -> Iterator[pa.Table]:
     """Stream one file in bounded memory, as tables of at most `block_rows` rows."""
     try:
-        with FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED) as stream:
-            if is_parquet(path):
-                raw = _parquet_blocks(stream, path, kind, options)
-            else:
-                decompress = DECOMPRESSORS.get(os.path.splitext(path)[1].lower())
-                raw = text_blocks(decompress(stream) if decompress else stream, path, kind, options)
+        with opened(path) as stream:
+            raw = (_parquet_blocks if is_parquet(path) else text_blocks)(stream, path, kind, options)
             yield from _canonical(raw, path, options, block_rows)
     except FileNotFoundError:
         raise KithError(f"{path}: no such file") from None
@@ -135,7 +105,6 @@ def _canonical(raw: Iterable[pa.Table], path: str, options: ReadOptions, block_r
         **dict.fromkeys(("user", "item", "friend"), cells.ids),
         "name": cells.text,
         "rating": cells.numbers,
-        "weight": lambda values: cells.numbers(values).fill_null(1.0),
         "timestamp": Times(options.day_first),
         "split": cells.splits,
         "line": lambda values: values,

@@ -60,7 +60,8 @@ def _named(path: str, lines: Lines, kind: Kind, strict: bool = False) -> Layout 
     """Find a header by its names. A title may hold those too, so one as wide as the next line is preferred."""
     candidates = []
     for index, (number, line) in enumerate(lines[:30]):
-        for delimiter in [mark for mark in DELIMITERS if mark in line] + [","]:
+        one_name = kind.knows(line)  # "User ID" is not two columns
+        for delimiter in [mark for mark in DELIMITERS if mark in line and not (one_name and mark == SPACES)] + [","]:
             cells = _cells(line, delimiter)
             if kind.is_header(cells):
                 below = [_cells(following, delimiter) for _, following in lines[index + 1 : index + 2]]
@@ -71,7 +72,7 @@ def _named(path: str, lines: Lines, kind: Kind, strict: bool = False) -> Layout 
     if not candidates:
         return None
     # A short first row must not promote a later row, or a repeat of the header, to header.
-    misfit, index, number, delimiter, names = min(candidates, key=lambda c: (c[0] and c[3] == SPACES, c[1], c[0]))
+    _, index, number, delimiter, names = min(candidates, key=lambda c: (c[0] and c[3] == SPACES, c[1], c[0]))
     for above, line in lines[:index]:
         cells = _trimmed(_cells(line, delimiter))
         if len(cells) == len(names) and re.fullmatch(r"\S*\d\S*", cells[0]) and not DATE.match(cells[0]):

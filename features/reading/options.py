@@ -2,6 +2,7 @@
 
 import argparse
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from features.core.errors import KithError
@@ -10,7 +11,7 @@ from features.core.errors import KithError
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str = "utf-8"
-    columns: tuple[str, ...] | None = None  # names by position, in place of any header; other names are skipped
+    columns: Sequence[str] | None = None  # names by position, in place of any header; other names are skipped
     day_first: bool | None = None  # how to read 01/02/2024; None lets the file's other dates decide
     extra: tuple[str, ...] = ()  # numeric columns to keep, as edge features
     columns_option: str = "--columns"  # how messages spell the option behind `columns`

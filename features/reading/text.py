@@ -17,6 +17,7 @@ from features.reading.layout import SPACES, Layout, find_layout
 from features.reading.options import ReadOptions
 from features.reading.places import locate
 
+HEAD = 1 << 22  # characters that the layout is worked out from
 CHUNK = 1 << 22  # characters split at a time
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
@@ -59,7 +60,7 @@ class Lines:
 def text_blocks(stream: IO[bytes], path: str, kind: Kind, options: ReadOptions) -> Iterator[pa.Table]:
     """Tables of the kind's columns, still as text, and `line`."""
     source = Lines(stream, path, options.encoding)
-    lines = source.take(CHUNK)
+    lines = source.take(HEAD)
     layout = find_layout(path, lines[:5000].to_pylist(), kind, options)
     positions = kind.find(layout.names, options.extra, layout.where, options.columns_option)
     lines = lines[layout.start - 1 :]
@@ -118,10 +119,8 @@ def _pick(rows: pa.ListArray, numbers: np.ndarray, layout: Layout, positions: di
     if wrong.any():
         row = int(wrong.argmax())
         count = ends[row] - starts[row]
-        raise KithError(
-            f"{locate(path, numbers[row])}: {count} cell(s) where {width} are expected ({', '.join(layout.names)[:200]})"
-            + ("; put quotes around a cell that holds the separator" if count > width else "")
-        )
+        advice = "put quotes around a cell that holds the separator" if count > width else "the row is cut short"
+        raise KithError(f"{locate(path, numbers[row])}: {count} cell(s) where the file has {width} columns; {advice}")
     if layout.header:  # shards joined end to end repeat it
         repeats = np.flatnonzero(keep)
         for position, name in enumerate(layout.header):

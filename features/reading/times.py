@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from features.reading import cells
 
+SERIAL_1970, SERIAL_1990, SERIAL_2050 = 25_569, 32_874, 54_789  # a spreadsheet counts days
 DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)\b,?(?P<rest>.*)$"
 COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])((?:[0-2]\d[0-5]\d[0-5]\d)?)$"
 # pandas would complete "10:30", "March" or "now" from the clock.
@@ -21,7 +22,9 @@ class Times:
 
     def __init__(self, day_first: bool | None) -> None:
         self.day_first = day_first
-        self.compact: bool | None = None  # 20240131 is a date, if all its neighbours are too
+        # 20240131 is a date, and so is a spreadsheet's 45322, if all their neighbours are too.
+        self.compact: bool | None = None
+        self.serial: bool | None = None
 
     def __call__(self, values: pa.Array) -> pa.Array:
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
@@ -31,14 +34,23 @@ class Times:
         if self.compact:
             return self._dates(cells.present(values))
         try:
-            return _counted(cells.numbers(values))
+            return self._counted(cells.numbers(values))
         except cells.BadCell:
             if not cells.is_text(values):
                 raise
         values = cells.present(values)
         counted = pc.match_substring_regex(values, r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$")
         numbers, dates = pc.if_else(counted, values, None), pc.if_else(counted, None, values)
-        return pc.coalesce(_counted(cells.numbers(numbers)), self._dates(dates))
+        return pc.coalesce(self._counted(cells.numbers(numbers)), self._dates(dates))
+
+    def _counted(self, numbers: pa.Array) -> pa.Array:
+        if self.serial is None:
+            self.serial = pc.all(pc.and_(pc.greater(numbers, SERIAL_1990), pc.less(numbers, SERIAL_2050))).as_py()
+        if self.serial:
+            return pc.round(pc.multiply(pc.subtract(numbers, SERIAL_1970), 86_400))
+        # Of seconds, milliseconds, microseconds and nanoseconds, only one puts a number between 1973 and 5138.
+        sizes = np.abs(numbers.fill_null(0).to_numpy())
+        return pc.divide(numbers, 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], sizes, side="right"))
 
     def _dates(self, values: pa.Array) -> pa.Array:
         for zone in (None, "UTC"):
@@ -83,9 +95,3 @@ class Times:
 def _seconds(moments: pa.Array) -> pa.Array:
     microseconds = moments.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
     return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
-
-
-def _counted(numbers: pa.Array) -> pa.Array:
-    """Seconds, milliseconds, microseconds or nanoseconds: only one puts a number between 1973 and 5138."""
-    sizes = np.abs(numbers.fill_null(0).to_numpy())
-    return pc.divide(numbers, 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], sizes, side="right"))
