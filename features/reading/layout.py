@@ -79,6 +79,11 @@ def _named(path: str, lines: Lines, kind: Kind, strict: bool = False) -> Layout 
             raise KithError(
                 f"{locate(path, above)}: this looks like a row, but the header is below it, on line {number}"
             )
+    shapes = {re.sub(r"\d+", "0", line) for _, line in lines[index : index + 2]}
+    if len(shapes) == 1 and len(lines) > index + 1 and all(map(_has_digit, names)):  # user1,user2 over user2,user3
+        raise KithError(
+            f"{locate(path, number)}: this may be a header or a row; start the file with {','.join(kind.required)}"
+        )
     return Layout(delimiter, number + 1, names, names, locate(path, number))
 
 
@@ -143,7 +148,8 @@ def _doubt(first: list[str], columns: list[list[str]], kind: Kind) -> str | None
     if not len(kind.required) <= len(columns) <= len(kind.positions):
         return f"no header names the {' and '.join(kind.required)}, and the file has {len(columns)} column(s)"
     # In a batch job a header taken for a row comes back as one unknown id; in training it would pass unseen.
-    if not any(map(_has_digit, first)) and kind not in (PAIRS, USERS):
+    numbered = first[:3] == ["0", "1", "2"]  # what pandas writes for columns with no names
+    if (numbered or not any(map(_has_digit, first))) and kind not in (PAIRS, USERS):
         return f"{', '.join(first)[:80]!r} may be a header or a row"
     for position, (name, cells) in enumerate(zip(kind.positions, columns, strict=False), 1):
         sizes = [abs(float(cell.replace(",", "."))) for cell in cells if NUMBER.fullmatch(cell)]

@@ -113,6 +113,8 @@ def test_columns_by_position(read, header):
         ),
         (INTERACTIONS, "user,item\n#1,%2\n#3,4\n", {"user": ["#1", "#3"], "item": ["%2", "4"]}),
         (INTERACTIONS, "user,item\n1,2\n#3,4\n", {"user": ["1", "#3"], "item": ["2", "4"]}),
+        (TRUST, "user1,user2\n1,2\n", {"user": ["1"], "friend": ["2"]}),
+        (TRUST, "user,friend\nuser1,user2\n", {"user": ["user1"], "friend": ["user2"]}),
         (TRUST, "trustee,trustor\n1,2\n", {"user": ["2"], "friend": ["1"]}),
         (TRUST, "Source,Target,Sign\n1,2,-1\n", {"user": ["1"], "friend": ["2"], "weight": [-1]}),
         (TRUST, "# Directed graph\n# FromNodeId\tToNodeId\n0\t4\n", {"user": ["0"], "friend": ["4"]}),

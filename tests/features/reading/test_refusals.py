@@ -74,6 +74,8 @@ def test_a_wrong_row(tmp_path, monkeypatch, cause, chunk):
         (INTERACTIONS, "user,item\n1,2\n".encode("utf-16"), ", line 1: not utf-8 text"),
         (INTERACTIONS, "user,item\n1,2\n".encode("utf-16-le"), ", line 1: not utf-8 text"),
         (TRUST, "who,whom\nann,bo\n", ", line 1: 'who, whom' may be a header or a row"),
+        (TRUST, "user1,user2\nuser2,user3\n", ", line 1: this may be a header or a row"),
+        (INTERACTIONS, "0,1,2\n7,8,5\n", ", line 1: '0, 1, 2' may be a header or a row"),
         (TRUST, "user,follower\n1,2\n", ", line 1: no friend column"),
         (TRUST, "user,friend,weight\n1,2,\n", ", line 2: the weight is empty"),
         (SCORES, "user,item\n1,2\n", ", line 1: no score or rank column"),
