@@ -1,13 +1,18 @@
 """Finding and loading exports, with the session loader that TF Serving uses."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from features.core.errors import KithError
 from models.backend import tf
+
+# isort: split
+from tensorflow.core.protobuf import config_pb2
 
 FORMAT = 1
 METADATA = Path("assets.extra", "kith.json")
@@ -15,15 +20,16 @@ METADATA = Path("assets.extra", "kith.json")
 
 def versions(base: Path) -> list[int]:
     """The version numbers under a model base path, oldest first."""
-    return sorted(int(entry.name) for entry in base.glob("[0-9]*") if entry.name.isdigit() and entry.is_dir())
+    return sorted(int(entry.name) for entry in base.glob("[0-9]*") if entry.name.isdecimal() and entry.is_dir())
 
 
 def read_metadata(path: Path) -> dict[str, Any]:
     try:
         metadata = json.loads((path / METADATA).read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
+        newer = metadata["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise KithError(f"{path} is damaged or is not a Kith export: {error}") from error
-    if metadata["format"] > FORMAT:
+    if newer:
         raise KithError(f"{path} has export format {metadata['format']}, newer than this Kith reads; upgrade Kith")
     return metadata
 
@@ -38,9 +44,10 @@ class Export:
         try:
             with self._session.graph.as_default():
                 graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
-        except (OSError, RuntimeError, ValueError, tf.errors.OpError) as error:
+        except (OSError, RuntimeError, ValueError, DecodeError, tf.errors.OpError) as error:
             raise KithError(f"{path} is damaged and does not load: {str(error).splitlines()[0]}") from error
         self.signatures = {name: spec for name, spec in graph.signature_def.items() if not name.startswith("__")}
+        self._prepared: dict[str, Callable[[dict[str, Any]], dict[str, np.ndarray]]] = {}
 
     @classmethod
     def newest(cls, base: Path) -> "Export":
@@ -51,6 +58,24 @@ class Export:
 
     def __call__(self, signature: str, **inputs: Any) -> dict[str, np.ndarray]:
         """Run a signature. Text goes in as `str` or UTF-8 `bytes`, and comes out as `bytes`."""
-        spec = self.signatures[signature]
-        feeds = {spec.inputs[name].name: value for name, value in inputs.items()}
-        return self._session.run({name: output.name for name, output in spec.outputs.items()}, feeds)
+        if signature not in self._prepared:
+            self._prepared[signature] = self._prepare(self.signatures[signature])
+        return self._prepared[signature](inputs)
+
+    def _prepare(self, spec: Any) -> Callable[[dict[str, Any]], dict[str, np.ndarray]]:
+        dtypes = {name: tf.as_dtype(tensor.dtype).as_numpy_dtype for name, tensor in spec.inputs.items()}
+        outputs = sorted(spec.outputs)
+        # `Session.run`, and `make_callable` once it has feeds, resolve every tensor's name again on each call.
+        run = self._session._make_callable_from_options(
+            config_pb2.CallableOptions(
+                feed=[spec.inputs[name].name for name in dtypes], fetch=[spec.outputs[name].name for name in outputs]
+            )
+        )
+
+        def call(inputs: dict[str, Any]) -> dict[str, np.ndarray]:
+            if inputs.keys() != dtypes.keys():
+                raise TypeError(f"the signature takes {sorted(dtypes)}, not {sorted(inputs)}")
+            results = run(*(np.asarray(inputs[name], dtype) for name, dtype in dtypes.items()))
+            return dict(zip(outputs, results, strict=True))
+
+        return call

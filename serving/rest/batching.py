@@ -1,0 +1,81 @@
+"""Running concurrent requests as one call of the model."""
+
+import asyncio
+from collections.abc import Callable
+
+import numpy as np
+from starlette.exceptions import HTTPException
+
+from serving.rest import limits
+from serving.rest.protocol import Arrays, Call
+
+# A list costs a pass over the catalogue for each row, so a long batch only makes its first row wait.
+LIST_BATCH_ROWS = 32
+
+Waiting = tuple[Call, "asyncio.Future[Arrays]"]
+
+
+class Batcher:
+    """One signature's queue. Requests that arrive while the model is busy go in together; none waits for company.
+
+    Only requests of equal widths share a call. Nothing is padded, so each gets the answer it would get alone.
+    """
+
+    def __init__(self, run: Callable[[Arrays], Arrays]) -> None:
+        self._run = run
+        self._waiting: list[Waiting] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    async def submit(self, call: Call) -> Arrays:
+        if len(self._waiting) >= limits.MAX_WAITING:
+            raise HTTPException(503, f"{limits.MAX_WAITING:,} requests are already waiting; try again later")
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append((call, answer))
+        if self._worker is None:
+            self._worker = asyncio.create_task(self._drain())
+        return await answer
+
+    async def _drain(self) -> None:
+        try:
+            while self._waiting:
+                calls, answers = zip(*self._take(), strict=True)
+                results = await asyncio.get_running_loop().run_in_executor(None, self._answer, calls)
+                for answer, result in zip(answers, results, strict=True):
+                    if answer.cancelled():
+                        continue
+                    if isinstance(result, Exception):
+                        answer.set_exception(result)
+                    else:
+                        answer.set_result(result)
+        finally:
+            self._worker = None
+
+    def _take(self) -> list[Waiting]:
+        """The oldest request, and those that fit beside it."""
+        first = self._waiting[0][0]
+        room = first.signature.max_rows
+        if first.signature.gives_lists:
+            room = max(first.rows, min(LIST_BATCH_ROWS, limits.MAX_WORK // max(1, sum(first.widths))))
+        taken, left = [], []
+        for call, answer in self._waiting:
+            if call.widths == first.widths and call.rows <= room:
+                taken.append((call, answer))
+                room -= call.rows
+            else:
+                left.append((call, answer))
+        self._waiting = left
+        return taken
+
+    def _answer(self, calls: tuple[Call, ...]) -> list[Arrays | Exception]:
+        try:
+            outputs = self._run({key: np.concatenate([call.inputs[key] for call in calls]) for key in calls[0].inputs})
+        except Exception as error:
+            if len(calls) == 1:
+                return [error]
+            return [self._answer((call,))[0] for call in calls]  # so that only the request at fault fails
+        results: list[Arrays | Exception] = []
+        start = 0
+        for call in calls:
+            results.append({key: value[start : start + call.rows] for key, value in outputs.items()})
+            start += call.rows
+        return results

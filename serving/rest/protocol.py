@@ -1,0 +1,177 @@
+"""TF Serving's JSON: a predict body into arrays, and arrays into the reply."""
+
+import asyncio
+import base64
+import reprlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+from google.protobuf.json_format import MessageToDict
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from features.core.limits import MAX_ID_BYTES, MAX_K, MAX_LIST
+from serving.rest import limits
+
+Arrays = dict[str, np.ndarray]
+
+
+class Signature:
+    """One signature's layout, read out of its proto once. Inputs are ids, lists of ids, and `k`."""
+
+    def __init__(self, name: str, spec: Any) -> None:
+        self.name = name
+        self.definition = MessageToDict(
+            spec, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )
+        self.takes_list = {key: len(tensor.tensor_shape.dim) > 1 for key, tensor in sorted(spec.inputs.items())}
+        self.gives_lists = any(len(tensor.tensor_shape.dim) != 1 for tensor in spec.outputs.values())
+        self.max_rows = limits.MAX_LIST_ROWS if self.gives_lists else limits.MAX_PAIRS
+
+
+@dataclass(slots=True)
+class Call:
+    """A checked predict request."""
+
+    signature: Signature
+    inputs: Arrays
+    rows: int
+    widths: tuple[int, ...]  # of each list, and the largest k: all that decides the shape of the answer
+    by_row: bool
+
+    @property
+    def work(self) -> int:
+        return self.rows * sum(self.widths)
+
+
+def reply(value: Any, status: int = 200) -> Response:
+    return Response(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY), status, media_type="application/json")
+
+
+async def read_json(request: Request) -> dict[str, Any]:
+    too_large = f"the body is larger than the limit of {limits.MAX_BODY_BYTES:,} bytes"
+    if int(request.headers.get("content-length", 0)) > limits.MAX_BODY_BYTES:
+        raise HTTPException(413, too_large)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(limits.MAX_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limits.MAX_BODY_BYTES:
+                    raise HTTPException(413, too_large)
+        value = orjson.loads(body)
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"the body did not arrive within {limits.MAX_BODY_SECONDS} seconds") from None
+    except orjson.JSONDecodeError as error:
+        raise HTTPException(400, f"the body is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise HTTPException(400, "the body must be a JSON object")
+    return value
+
+
+def decode(body: dict[str, Any], signatures: dict[str, Signature]) -> Call:
+    name = body.get("signature_name", "")
+    signature = signatures.get(name or "serving_default") if isinstance(name, str) else None
+    if signature is None:
+        raise HTTPException(400, f"signature {reprlib.repr(name)} not found; there are {', '.join(sorted(signatures))}")
+    by_row = "instances" in body
+    if by_row == ("inputs" in body):
+        raise HTTPException(400, "the body must have exactly one of 'instances' and 'inputs'")
+
+    if by_row:
+        instances = _rows("'instances'", body["instances"], signature)
+        for instance in instances:
+            _check_keys("each instance", instance, signature)
+        columns = {key: [instance[key] for instance in instances] for key in signature.takes_list}
+    else:
+        _check_keys("'inputs'", body["inputs"], signature)
+        columns = {key: _rows(f"input '{key}'", body["inputs"][key], signature) for key in signature.takes_list}
+    rows, *other_lengths = {len(column) for column in columns.values()}
+    if other_lengths:
+        raise HTTPException(400, "every input must have the same number of rows")
+
+    widths = [_list_width(key, column) for key, column in columns.items() if signature.takes_list[key]]
+    if "k" in columns:
+        widths.append(_largest_k(columns["k"]))
+    call = Call(signature, {}, rows, tuple(widths), by_row)
+    if call.work > limits.MAX_WORK:
+        raise HTTPException(400, f"rows × (k + list widths) is {call.work:,}, over the limit of {limits.MAX_WORK:,}")
+
+    for key, column in columns.items():
+        if key == "k":
+            call.inputs[key] = np.array(column, np.int32)
+        elif signature.takes_list[key]:
+            call.inputs[key] = np.array([[_id(key, value) for value in row] for row in column], object)
+        else:
+            call.inputs[key] = np.array([_id(key, value) for value in column], object)
+    return call
+
+
+def encode(call: Call, outputs: Arrays) -> Response:
+    columns = {key: _texts(value.tolist()) if value.dtype == object else value for key, value in outputs.items()}
+    if not call.by_row:
+        return reply({"outputs": columns})
+    return reply({"predictions": [{key: column[row] for key, column in columns.items()} for row in range(call.rows)]})
+
+
+def _rows(what: str, value: Any, signature: Signature) -> list[Any]:
+    if not isinstance(value, list) or not value:
+        raise HTTPException(400, f"{what} must be a list with one entry a row, and at least one row")
+    if len(value) > signature.max_rows:
+        raise HTTPException(
+            400, f"{len(value):,} rows is over the limit of {signature.max_rows:,} for {signature.name}"
+        )
+    return value
+
+
+def _check_keys(what: str, value: Any, signature: Signature) -> None:
+    if not isinstance(value, dict) or value.keys() != signature.takes_list.keys():
+        expected = ", ".join(signature.takes_list)
+        raise HTTPException(
+            400, f"{what} must be an object with exactly the keys {expected}; got {reprlib.repr(value)}"
+        )
+
+
+def _list_width(key: str, column: list[Any]) -> int:
+    if not all(isinstance(row, list) for row in column):
+        raise HTTPException(400, f"'{key}' must be a list of ids in each row")
+    width, *others = {len(row) for row in column}
+    if others:
+        raise HTTPException(400, f"""'{key}' must be equally long in every row; pad the shorter lists with \"\"""")
+    if width > MAX_LIST:
+        raise HTTPException(400, f"'{key}' has {width:,} ids, over the limit of {MAX_LIST:,}")
+    return width
+
+
+def _largest_k(column: list[Any]) -> int:
+    for k in column:
+        if type(k) is not int or not 0 <= k <= MAX_K:
+            raise HTTPException(400, f"'k' must be a whole number from 0 to {MAX_K:,}; got {reprlib.repr(k)}")
+    return max(column)
+
+
+def _id(key: str, value: Any) -> bytes:
+    if isinstance(value, str):
+        raw = value.encode()
+    elif isinstance(value, dict) and value.keys() == {"b64"}:
+        try:
+            raw = base64.b64decode(value["b64"], validate=True)
+        except (TypeError, ValueError):
+            raise HTTPException(400, f"'{key}' is not valid base64: {reprlib.repr(value)}") from None
+    else:
+        raise HTTPException(400, f"ids in '{key}' must be strings; got {reprlib.repr(value)}")
+    if len(raw) > MAX_ID_BYTES:
+        raise HTTPException(400, f"an id in '{key}' has {len(raw):,} bytes, over the limit of {MAX_ID_BYTES:,}")
+    return raw
+
+
+def _texts(value: list[Any] | bytes) -> Any:
+    if isinstance(value, list):
+        return [_texts(entry) for entry in value]
+    try:
+        return value.decode()
+    except UnicodeDecodeError:  # `rank` returns the caller's own ids, which may have come as bytes
+        return {"b64": base64.b64encode(value).decode()}

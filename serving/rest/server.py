@@ -1,0 +1,152 @@
+"""Putting the server together and running it."""
+
+import gc
+import ipaddress
+import re
+import socket
+import threading
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+from features.core.command import say
+from features.core.errors import KithError
+from serving.page.routes import page_routes
+from serving.rest.guard import LOOPBACK_NAMES, Guard
+from serving.rest.protocol import reply
+from serving.rest.routes import model_routes
+from serving.rest.versions import Servable
+
+POLL_SECONDS = 1.0
+EXAMPLE = '{"instances": [{"user": "1", "item": "100"}]}'
+
+
+def serve(
+    run: str | Path | None = None,
+    *,
+    base: str | Path | None = None,
+    name: str | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8501,
+    explain: bool | None = None,
+    allow_host: Sequence[str] = (),
+) -> None:
+    """Serve the newest export over TF Serving's REST protocol until interrupted, picking up new versions.
+
+    Args:
+        run: The folder that `train` wrote.
+        base: A model base path to watch instead of `run/export`.
+        name: The name in the URL; by default the model's own.
+        host: The address to listen on.
+        port: The port; 0 picks a free one.
+        explain: Whether to serve `<name>-explain` and the page. They show people's histories and friends,
+            so by default they are on only when `host` is a loopback address.
+        allow_host: Host headers to answer to, besides the loopback names. On another address than
+            loopback, and with none named, any is accepted.
+    """
+    if base is None:
+        if run is None:
+            raise KithError("name what to serve with --run DIR or --base BASE")
+        base = Path(run, "export")
+    if explain and run is None:
+        raise KithError("--explain needs --run: explanations stay in the run's own folder")
+    with _bind(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        loopback = ipaddress.ip_address(address).is_loopback
+        explain = loopback if explain is None else explain
+        gc.freeze()  # else each full collection walks all of TensorFlow's modules while requests wait
+        app = application(
+            Path(base),
+            Path(run, "explain") if explain and run is not None else None,
+            name,
+            [*LOOPBACK_NAMES, host, *allow_host] if loopback or allow_host else None,
+        )
+        listener.listen()
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        say(f"serving {url}/v1/models/{app.state.name}")
+        if explain and run is not None:
+            say(f"explanations are at {url}/")
+        say(f"try: curl {url}/v1/models/{app.state.name}:predict -d '{EXAMPLE}'")
+        web_server(app).run([listener])
+
+
+def application(base: Path, explain_base: Path | None, name: str | None, hosts: Collection[str] | None) -> Starlette:
+    """The ASGI application, with its first versions loaded. While it runs, it watches both base paths."""
+    if name is not None and not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+        raise KithError(f"--name {name!r} must be letters, digits, '_', '.' and '-'")
+    model = Servable(base)
+    model.refresh()
+    if model.current is None:
+        raise KithError(f"{base} holds no export that loads; `python -m pipeline.train` writes one")
+    name = name or model.current.metadata["model"]
+    servables = {name: model}
+    routes = model_routes(servables)
+    if explain_base is not None:
+        explainer = servables[f"{name}-explain"] = Servable(explain_base)
+        explainer.refresh()
+        routes += page_routes(name, model, explainer)
+
+    @asynccontextmanager
+    async def watching(_: Starlette) -> AsyncIterator[None]:
+        stop = threading.Event()
+        watcher = threading.Thread(target=_watch, args=(servables.values(), stop), daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            watcher.join()
+
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(Guard, hosts)],
+        exception_handlers={HTTPException: _error, Exception: _error},
+        lifespan=watching,
+    )
+    app.state.name = name
+    return app
+
+
+def web_server(app: Starlette) -> uvicorn.Server:
+    return uvicorn.Server(
+        uvicorn.Config(
+            app, log_level="error", access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=10
+        )
+    )
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the port before the slow loading, but refuse connections until `listen`."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except (OSError, OverflowError) as error:
+        listener.close()
+        raise KithError(f"cannot listen on {host} port {port}: {error}; choose another --host or --port") from None
+    return listener
+
+
+def _watch(servables: Collection[Servable], stop: threading.Event) -> None:
+    while not stop.wait(POLL_SECONDS):
+        for servable in servables:
+            try:
+                servable.refresh()
+            except OSError as error:  # a folder was removed or unmounted while we looked
+                say(f"could not read {servable.base}: {error}")
+
+
+async def _error(request: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):
+        # Uvicorn logs the failure and then drops the connection, so the client must not reuse it.
+        error = HTTPException(500, "the server failed; its log has the cause", {"Connection": "close"})
+    response = reply({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,102 @@
+"""Which version of a model takes traffic: the highest under its base path that works."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from starlette.exceptions import HTTPException
+
+from features.core.command import say
+from models.backend import tf
+from serving.loading import Export, versions
+from serving.rest.batching import Batcher
+from serving.rest.protocol import Arrays, Signature
+from serving.warmup import read_warmup
+
+Stamp = frozenset[tuple[Path, int, int]]
+
+
+class Version:
+    """A loaded, warmed-up export. A request holds on to its version, which is freed after the last one."""
+
+    def __init__(self, path: Path, stamp: Stamp) -> None:
+        self.path = path
+        self.number = int(path.name)
+        self.stamp = stamp
+        export = Export(path)
+        self.metadata = export.metadata
+        self.signatures = {name: Signature(name, spec) for name, spec in export.signatures.items()}
+        self.batchers = {name: Batcher(partial(_run, export, name)) for name in self.signatures}
+        if "serving_default" not in self.signatures:
+            raise ValueError("it has no serving_default signature")
+        for name, inputs in read_warmup(path):
+            _run(export, name, inputs)
+
+
+class Servable:
+    """Follows one base path. `refresh` runs on one thread, while requests read `current` on another."""
+
+    def __init__(self, base: Path) -> None:
+        self.base = base
+        self.current: Version | None = None
+        self.broken: dict[int, tuple[Stamp, str]] = {}
+
+    def refresh(self) -> None:
+        """Load the highest version that works. A broken one is tried again only once its files change."""
+        broken = {}
+        for number in reversed(versions(self.base)):
+            path = self.base / str(number)
+            stamp = _stamp(path)
+            if self.current and (self.current.number, self.current.stamp) == (number, stamp):
+                break
+            if number in self.broken and self.broken[number][0] == stamp:
+                broken[number] = self.broken[number]
+                continue
+            try:
+                self.current = Version(path, stamp)
+            except Exception as error:  # whatever is wrong with a new version, the old one keeps serving
+                broken[number] = (stamp, _first_line(error))
+                say(f"not serving {path}: {broken[number][1]}")
+                if self.current and self.current.number == number:
+                    break
+            else:
+                say(f"loaded {path}")
+                break
+        self.broken = broken
+
+    def status(self) -> list[dict[str, Any]]:
+        states = {number: ("END", "UNKNOWN", reason) for number, (_, reason) in self.broken.items()}
+        if current := self.current:
+            states[current.number] = ("AVAILABLE", "OK", "")
+        return [
+            {"version": str(number), "state": state, "status": {"error_code": code, "error_message": reason}}
+            for number, (state, code, reason) in sorted(states.items(), reverse=True)
+        ]
+
+
+def _run(export: Export, signature: str, inputs: Arrays) -> Arrays:
+    try:
+        outputs = export(signature, **inputs)
+    except tf.errors.InvalidArgumentError as error:
+        raise HTTPException(400, f"the model refused the request: {_cause(error.message)}") from None
+    for key, value in outputs.items():
+        if value.dtype.kind == "f" and not np.isfinite(value).all():
+            raise HTTPException(500, f"the model's '{key}' is not a finite number")
+    return outputs
+
+
+def _cause(message: str) -> str:
+    """TensorFlow puts the cause last, after the stack of the code that built the graph and before the node's name."""
+    return _first_line(message.split("\n\t [[")[0].strip().rpartition("\n")[2])
+
+
+def _first_line(error: object) -> str:
+    return str(error).strip().partition("\n")[0] or repr(error)
+
+
+def _stamp(path: Path) -> Stamp:
+    """Changes when a copy in progress goes on, or when a run is deleted and trained again under the same number."""
+    return frozenset(
+        (file, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in path.rglob("*") if file.is_file()
+    )

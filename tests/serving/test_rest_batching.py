@@ -1,0 +1,74 @@
+import asyncio
+
+import pytest
+
+from serving.rest import limits
+from serving.rest.batching import LIST_BATCH_ROWS, Batcher
+from serving.rest.protocol import decode, encode
+from serving.rest.versions import Servable
+from tests.serving.toy import publish
+
+
+@pytest.fixture(scope="module")
+def version(tmp_path_factory):
+    servable = Servable(publish(tmp_path_factory.mktemp("base") / "1").parent)
+    servable.refresh()
+    return servable.current
+
+
+def together(version, signature, requests):
+    """The replies to requests that arrive at once, and the rows in each call of the model."""
+    sizes = []
+
+    def run(inputs):
+        sizes.append(len(inputs["user"]))
+        return version.batchers[signature]._run(inputs)
+
+    async def ask(batcher, instances):
+        call = decode({"signature_name": signature, "instances": instances}, version.signatures)
+        return encode(call, await batcher.submit(call)).body
+
+    async def ask_all(batcher):
+        return await asyncio.gather(*(ask(batcher, instances) for instances in requests), return_exceptions=True)
+
+    return asyncio.run(ask_all(Batcher(run))), sizes
+
+
+def alone(version, signature, requests):
+    return [together(version, signature, [instances])[0][0] for instances in requests]
+
+
+def test_concurrent_pairs_are_one_call(version):
+    requests = [[{"user": "ann", "item": "x" * length}] * length for length in range(1, 5)]
+    assert together(version, "serving_default", requests) == (alone(version, "serving_default", requests), [10])
+
+
+def test_any_mix_of_widths_gets_the_answers_it_would_get_alone(version):
+    requests = [
+        [{"user": "ann", "k": k, "exclude": exclude} for k in ks]
+        for ks in ([1], [7], [2, 7])
+        for exclude in ([], ["a"], ["b"], ["a", "b"])
+    ]
+    replies, sizes = together(version, "recommend", requests)
+    assert replies == alone(version, "recommend", requests)
+    assert sizes == [1, 2, 1, 3, 6, 3]
+
+
+@pytest.mark.parametrize(("user", "status"), [("refused", 400), ("nan", 500)])
+def test_a_failing_request_spares_the_rest_of_its_batch(version, user, status):
+    requests = [[{"user": name, "item": "a"}] for name in ("ann", user, "x")]
+    replies, _ = together(version, "serving_default", requests)
+    assert replies[1].status_code == status
+    assert replies[::2] == alone(version, "serving_default", requests[::2])
+
+
+def test_a_batch_is_bounded_but_never_splits_a_request(version):
+    row = {"user": "ann", "k": 1, "exclude": []}
+    _, sizes = together(version, "recommend", [[row]] * (LIST_BATCH_ROWS + 1) + [[row] * 100])
+    assert sizes == [LIST_BATCH_ROWS, 1, 100]
+
+
+def test_a_full_queue_refuses(version, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_WAITING", 2)
+    replies, _ = together(version, "serving_default", [[{"user": "ann", "item": "a"}]] * 3)
+    assert [getattr(reply, "status_code", 200) for reply in replies] == [200, 200, 503]
