@@ -3,7 +3,8 @@
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -41,9 +42,10 @@ def publish(
     manifest = sealed(facts | {"generation": generation.name, "files": entries})
     with atomic.staged(folder / SPLITS_FILE) as draft:
         _write_splits(draft, iter(splits), manifest["fingerprint"])
-        for table in TABLES:
-            for name in files[table]:
-                with atomic.staged(generation / name) as copy:
+        # A new generation appears by one rename. One that is there already is renewed file by file.
+        with nullcontext(generation) if generation.exists() else atomic.staged(generation) as target:
+            for name in chain.from_iterable(files.values()):
+                with atomic.staged(target / name) as copy:
                     copy.write_bytes(fetch(name))
         atomic.write_json(folder / MANIFEST, manifest)
     for old in set(_generations(folder)) - {generation}:

@@ -5,7 +5,7 @@ from features.prepared.manifest import Manifest
 
 METHODS = {"time": "by time", "random": "at random", "column": "by the split column"}
 DROPPED_LINKS = {
-    "self_links": "links from users to themselves",
+    "self_links": "self-links",
     "repeated_links": "repeated links",
     "untrusted_links": "links whose weight, or latest weight, is zero or negative (distrust is not trust)",
 }
@@ -17,24 +17,24 @@ def summary(manifest: Manifest) -> str:
 
     def note(name: str, text: str) -> None:
         if counts[name]:
-            lines.append("  " + text.format(f"{counts[name]:,}"))
+            lines.append(f"  {text}: {counts[name]:,}")
 
     if source["synthetic"]:
         lines.append("  The data is synthetic: results on it say nothing about real people.")
-    note("repeated_rows", "Merged {} repeated interactions: a pair keeps its first time and its latest rating.")
+    note("repeated_rows", "Repeated interactions merged, keeping the first time and the latest rating")
     for name, cause in DROPPED_LINKS.items():
-        note(name, f"Dropped {{}} {cause}.")
+        note(name, f"Dropped {cause}")
 
     mutual = "mutual " if manifest["settings"]["mutual"] else ""
     lines.append(
         f"Kept {counts['rows']:,} interactions, {counts['users']:,} users, {counts['items']:,} items and "
         f"{counts['links']:,} {mutual}links; found {counts['coclicks']:,} co-click links."
     )
-    note("users_without_rows", "{} users have links and no interactions.")
+    note("users_without_rows", "Users with links and no interactions")
     if scale := manifest["scale"]:
         how = "as stated" if manifest["settings"]["scale"] else "inferred"
         lines.append(f"Ratings run from {scale[0]:g} to {scale[1]:g} ({how}).")
-        note("unrated", "{} interactions are unrated.")
+        note("unrated", "Unrated interactions")
     else:
         lines.append("There are no ratings.")
 
@@ -43,6 +43,6 @@ def summary(manifest: Manifest) -> str:
         how = f"{METHODS['column']}, which names no validation rows, so they were carved out of train {how}"
     lines.append(f"Split {how}: " + ", ".join(f"{counts[name]:,} {name}" for name in SPLITS) + ".")
     if split["method"] == "time":
-        note("untimed", "{} interactions have no time, and count as the oldest.")
-    note("late_links", "{} links were made after the last train row; only the served model sees them.")
+        note("untimed", "Interactions with no time, which count as the oldest")
+    note("late_links", "Links made after the last train row, which only the served model sees")
     return "\n".join(lines)

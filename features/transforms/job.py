@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from apache_beam.options.pipeline_options import PipelineOptions
 
 from features.core import atomic, limits
 from features.core.command import say
@@ -19,7 +18,7 @@ from features.core.dataset import SPLITS
 from features.core.errors import KithError
 from features.prepared import publishing
 from features.prepared.manifest import FORMAT_VERSION, Manifest, digest
-from features.transforms.engine.options import temp_location
+from features.transforms.engine.options import PipelineOptions, temp_location
 from features.transforms.engine.runner import Report, Runner
 from features.transforms.engine.shards import Ranges
 from features.transforms.engine.workspace import Workspace, file_name
@@ -117,17 +116,13 @@ class Job:
             del self.counts[name]
         self._add(reports)
 
-        train_times, validation_times = (_range(reports, "times", name) for name in SPLITS[:2])
-        if cuts.starts:
-            method = "time" if cuts.by_time else "random"
-            by_time = cuts.by_time
-        else:
-            method = "column"
-            by_time = bool(train_times and validation_times and train_times[1] <= validation_times[0])
+        train, *held_out = (_range(reports, "times", name) for name in SPLITS)
+        # A column, too, splits by time when all of a held-out split comes after all of train.
+        follows = self.has_split_column and train and any(times and train[1] <= times[0] for times in held_out)
         self.facts["split"] = kept_split or {
-            "method": method,
+            "method": "time" if cuts.by_time else "random" if cuts.starts else "column",
             "validation_carved": self.has_split_column and bool(cuts.starts),
-            "cut": train_times[1] if by_time and train_times else None,
+            "cut": train[1] if train and (cuts.by_time or follows) else None,
         }
         for key, names in (("train_scale", SPLITS[:1]), ("scale", SPLITS)):
             found = _range(reports, "ratings", *names)

@@ -8,9 +8,6 @@ import numpy as np
 
 from features.core.errors import KithError
 
-# Outer values are stray when they are at most this share of the ratings, and a gap of this many times the
-# others' reach sets them apart. The rarer they are, the smaller the gap that gives them away.
-STRAY_RULES = ((0.01, 1), (0.25, 4), (1.0, 25))
 SMALLEST_REACH = 5
 PERCENT = 100
 
@@ -84,5 +81,10 @@ def _last_before_strays(values: np.ndarray, counts: np.ndarray) -> float | None:
     inner = values[:-1]
     reach = np.maximum(np.maximum(inner - values[0], SMALLEST_REACH), np.maximum(abs(inner), abs(values[0])))
     outer_share = (counts.sum() - counts.cumsum()[:-1]) / counts.sum()
-    apart = np.any([(outer_share <= share) & (np.diff(values) >= gap * reach) for share, gap in STRAY_RULES], axis=0)
+    outer_values = np.arange(len(inner), 0, -1)
+    # The rarer the outer values, the smaller the gap that gives them away.
+    gap = np.diff(values) / reach
+    apart = (
+        (gap >= 25) | ((gap >= 4) & (outer_share <= 0.25) & (outer_values <= 2)) | ((gap >= 1) & (outer_share <= 0.01))
+    )
     return inner[apart][0] if apart.any() else None

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
+from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
 from apache_beam.runners.runner import create_runner
 
 from features.core.errors import KithError
+from features.transforms.engine.quiet import quiet
 
+LOCAL_RUNNER = "FnApiRunner"
 DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 # Beam's default and DirectRunner first try to download the Prism binary, with no timeout.
-RUNNERS = {"direct": "FnApiRunner", "dask": DASK_RUNNER}
+RUNNERS = {"direct": LOCAL_RUNNER, "fnapi": LOCAL_RUNNER, "dask": DASK_RUNNER}
 
 
 def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
@@ -22,7 +25,7 @@ def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
     chosen, flags = chooser.parse_known_args(flags)
     runner = RUNNERS.get(chosen.runner.lower().removesuffix("runner"), chosen.runner)
     try:
-        create_runner(runner)  # importing a runner also declares its options
+        instance = create_runner(runner)  # importing a runner also declares its options
         if runner == DASK_RUNNER:
             importlib.import_module("distributed")
     except (ValueError, ImportError, AttributeError) as error:
@@ -35,7 +38,14 @@ def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
     if runner == DASK_RUNNER and not any(flag.startswith(("--dask_npartitions", "--dask_partition")) for flag in flags):
         flags.append("--dask_partition_size=1")  # an element is a whole block; Dask would put 128 in a task
     # Beam's type inference reads bytecode for longer than a small stage runs.
-    return PipelineOptions([f"--runner={runner}", "--no_pipeline_type_check", *flags])
+    defaults = [f"--runner={runner}", "--no_pipeline_type_check"]
+    if runner == LOCAL_RUNNER:
+        defaults.append("--default_sdk_harness_log_level=CRITICAL")  # its worker processes share our terminal
+    options = PipelineOptions([*defaults, *flags])
+    with quiet():
+        if faults := PipelineOptionsValidator(options, instance).validate():
+            raise KithError(f"Beam refuses its options: {' '.join(faults)}")
+    return options
 
 
 def temp_location(options: PipelineOptions) -> str | None:

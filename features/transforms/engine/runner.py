@@ -70,7 +70,11 @@ class Runner:
             raise
 
     def _reports(self, stage: str, count: int) -> list[Report]:
-        return [json.loads(self.workspace.get(f"{stage}-{index}.json")) for index in range(count)]
+        reports = [json.loads(self.workspace.get(f"{stage}-{index}.json")) for index in range(count)]
+        for report in reports:
+            if "refusal" in report:
+                raise KithError(report["refusal"])
+        return reports
 
 
 def _disconnect(result: Any) -> None:
@@ -80,20 +84,24 @@ def _disconnect(result: Any) -> None:
 
 
 @contextmanager
-def _faults_marked() -> Iterator[None]:
+def _disk_faults_marked() -> Iterator[None]:
     try:
         yield
-    except (KithError, OSError) as error:
+    except OSError as error:
         raise RuntimeError(f"kith-fault:{str(error).encode(errors='replace').hex()}: {error}") from None
 
 
 def _work(task: int, work: Callable[[int], Report]) -> tuple[int, Report]:
-    with _faults_marked():
-        return task, work(task)
+    with _disk_faults_marked():
+        try:
+            return task, work(task)
+        except KithError as error:
+            # Raised, it would be logged with a traceback and retried, and the first of several would vary.
+            return task, {"refusal": str(error)}
 
 
 def _scatter(task: Any, scatter: Callable[[Any], Addressed]) -> Iterator[tuple[int, Parcel]]:
-    with _faults_marked():
+    with _disk_faults_marked():
         for shard, table, block in scatter(task):
             # The local runner holds a whole shuffle in memory.
             yield shard, (table, records.serialize(records.to_table(block), compression="lz4"))
@@ -107,11 +115,11 @@ def _gather(
     for table, payload in parcels:
         parts[table].append(records.deserialize(payload))
     blocks = {table: records.to_block(pa.concat_tables(parts.pop(table))) for table in list(parts)}
-    with _faults_marked():
+    with _disk_faults_marked():
         return shard, gather(shard, blocks)
 
 
 def _report(result: tuple[int, Report], workspace: Workspace, stage: str) -> None:
     index, report = result
-    with _faults_marked():
+    with _disk_faults_marked():
         workspace.put(f"{stage}-{index}.json", [json.dumps(report).encode()])

@@ -3,9 +3,12 @@
 Stages meet through files and never through side inputs, which the Dask runner can repeat rows of.
 """
 
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
+from apache_beam.io.filesystem import BeamIOError
 from apache_beam.io.filesystems import FileSystems
 
 from features.prepared import records
@@ -36,6 +39,9 @@ class Workspace:
             return file.read()
 
     def clear(self) -> None:
-        folder = FileSystems.join(self.root, "")
-        if FileSystems.match([f"{folder}*"], limits=[1])[0].metadata_list:
-            FileSystems.delete([folder])
+        """A job that failed early may have written nothing."""
+        if FileSystems.get_scheme(self.root):
+            with suppress(BeamIOError):
+                FileSystems.delete([f"{self.root}/"])
+        else:
+            shutil.rmtree(self.root, ignore_errors=True)  # Beam would read a local path as a glob

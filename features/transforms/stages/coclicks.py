@@ -1,6 +1,6 @@
 """Stage 6: each item's strongest co-click links in every view, by sparse products.
 
-A task holds one shard's items and meets the other shards one at a time. One product over all rows finds the
+A task holds one shard's items and meets the other shards a few at a time. One product over all rows finds the
 pairs that pass the threshold anywhere. A view's count is then a larger view's, less the pairs of rows that
 touch the fold between them; those products are small, as one side of each pair is a single fold.
 """
@@ -8,6 +8,7 @@ touch the fold between them; those products are small, as one side of each pair 
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from features.prepared.records import Block
@@ -17,6 +18,7 @@ from features.transforms.engine.workspace import Workspace
 from features.transforms.settings import DataSettings
 
 PAIRS_AT_ONCE = 1 << 24
+SHARDS_AT_ONCE = 5  # a click is nine bytes, far less than a row of the earlier stages
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,18 @@ class CoClicking:
         left = _matrix(ours["fold"] + 1, item, user, (len(items), len(users)))
         nobody = np.zeros(0, np.int32)
         best = {"item": nobody, "other": nobody, "count": np.zeros((0, self.settings.folds + 2), np.int32)}
-        for other_shard in range(self.shards if len(items) else 0):
-            theirs = self.workspace.read("clicks", other_shard)
+        for first in range(0, self.shards if len(items) else 0, SHARDS_AT_ONCE):
+            group = range(self.shards)[first : first + SHARDS_AT_ONCE]
+            theirs = blocks.concat([self.workspace.read("clicks", other_shard) for other_shard in group])
             theirs = blocks.take(theirs, np.isin(theirs["user"], users))
             others, other = np.unique(theirs["item"], return_inverse=True)
-            right = self._layers(np.searchsorted(users, theirs["user"]), other, theirs["fold"], len(users), len(others))
+            right = self._layers(
+                blocks.positions_in(pa.array(theirs["user"]), pa.array(users)),
+                other,
+                theirs["fold"],
+                len(users),
+                len(others),
+            )
             pairs = left.sign() @ np.diff(right.indptr)[-len(users) :]
             found = [
                 self._count(left[part], right, items[part], others) for part in blocks.batches(pairs, PAIRS_AT_ONCE)

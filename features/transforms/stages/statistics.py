@@ -41,7 +41,7 @@ class Statistics:
         linkable = rows["coclicks"] & (count[rows["item"], -1] > self.settings.tau)
         clicks = {"item": item, "user": rows["user"], "fold": rows["fold"]}
         self.workspace.write("clicks", shard, blocks.take(clicks, linkable))
-        home = np.searchsorted(self.first_row, rows["row"], side="right") - 1
+        home = np.digitize(rows["row"], self.first_row) - 1
         return deal("rows", {"row": rows["row"], "item": item, "user_bucket": bucket}, home, len(self.first_row))
 
     def gather(self, shard: int, given: dict[str, Block]) -> Report:
