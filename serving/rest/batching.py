@@ -53,9 +53,12 @@ class Batcher:
     def _take(self) -> list[Waiting]:
         """The oldest request, and those that fit beside it."""
         first = self._waiting[0][0]
-        room = first.signature.max_rows
-        if first.signature.gives_lists:
+        if not first.signature.gives_lists:
+            room = first.signature.max_rows
+        elif first.widths:
             room = max(first.rows, min(LIST_BATCH_ROWS, limits.MAX_WORK // max(1, sum(first.widths))))
+        else:
+            room = first.rows  # an explanation's width is not the request's to say, and may follow the batch
         taken, left = [], []
         for call, answer in self._waiting:
             if call.widths == first.widths and call.rows <= room:

@@ -72,3 +72,9 @@ def test_a_full_queue_refuses(version, monkeypatch):
     monkeypatch.setattr(limits, "MAX_WAITING", 2)
     replies, _ = together(version, "serving_default", [[{"user": "ann", "item": "a"}]] * 3)
     assert [getattr(reply, "status_code", 200) for reply in replies] == [200, 200, 503]
+
+
+def test_explanations_run_alone(tmp_path):
+    servable = Servable(publish(tmp_path / "1", explain=True).parent)
+    servable.refresh()
+    assert together(servable.current, "explain", [[{"user": "ann", "item": "a"}]] * 2)[1] == [1, 1]
