@@ -6,8 +6,10 @@ import os
 from collections.abc import Sequence
 from typing import NoReturn
 
-from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
+import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions, StandardOptions
 from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
+from apache_beam.runners.portability.fn_api_runner.fn_runner import ExtendedProvisionInfo, FnApiRunner
 from apache_beam.runners.runner import create_runner
 
 from features.core.errors import KithError
@@ -38,14 +40,20 @@ def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
     if runner == DASK_RUNNER and not any(flag.startswith(("--dask_npartitions", "--dask_partition")) for flag in flags):
         flags.append("--dask_partition_size=1")  # an element is a whole block; Dask would put 128 in a task
     # Beam's type inference reads bytecode for longer than a small stage runs.
-    defaults = [f"--runner={runner}", "--no_pipeline_type_check"]
-    if runner == LOCAL_RUNNER:
-        defaults.append("--default_sdk_harness_log_level=CRITICAL")  # its worker processes share our terminal
-    options = PipelineOptions([*defaults, *flags])
+    options = PipelineOptions([f"--runner={runner}", "--no_pipeline_type_check", *flags])
     with quiet():
         if faults := PipelineOptionsValidator(options, instance).validate():
             raise KithError(f"Beam refuses its options: {' '.join(faults)}")
     return options
+
+
+def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
+    if options.view_as(StandardOptions).runner != LOCAL_RUNNER:
+        return beam.Pipeline(options=options)
+    # The local runner's worker processes share our terminal, and get no options but these.
+    provision = ExtendedProvisionInfo()
+    provision.provision_info.pipeline_options["default_sdk_harness_log_level"] = "CRITICAL"
+    return beam.Pipeline(FnApiRunner(provision_info=provision), options)
 
 
 def temp_location(options: PipelineOptions) -> str | None:

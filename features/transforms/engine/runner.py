@@ -15,6 +15,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from features.core.errors import KithError
 from features.prepared import records
 from features.prepared.records import Block
+from features.transforms.engine.options import new_pipeline
 from features.transforms.engine.quiet import quiet
 from features.transforms.engine.workspace import Workspace
 
@@ -56,7 +57,7 @@ class Runner:
     def _run(self, stage: str, tasks: Sequence[Any], steps: beam.PTransform) -> None:
         try:
             with quiet():
-                pipeline = beam.Pipeline(options=self.options)
+                pipeline = new_pipeline(self.options)
                 reports = pipeline | "Tasks" >> beam.Create(tasks) | stage >> steps
                 _ = reports | "Report" >> beam.Map(_report, self.workspace, stage)
                 result = pipeline.run()
