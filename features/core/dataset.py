@@ -39,7 +39,8 @@ class Rows:
     split: np.ndarray  # [R] int8, an index into SPLITS
     fold: np.ndarray  # [R] int8
     by_item: np.ndarray  # [R] int32, the rows' positions in the order of the items' histories
-    # sign(d) * ceil(|d| / step), within -4 .. 4, where a step is a quarter of the scale; 0 where unrated
+    # sign(d) * ceil(|d| / step), within -4 .. 4, where a step is a quarter of the scale;
+    # 0 where the row is unrated, or hidden from the view
     user_bucket: np.ndarray  # [R, V] int8, d = the rating less the item's mean in the view
     item_bucket: np.ndarray  # [R, V] int8, d = the rating less the user's mean in the view
 

@@ -1,0 +1,91 @@
+"""Reading a `Graph` of tensors: one node's list at a time, or all edges at once."""
+
+from typing import NamedTuple
+
+from features.core.graph import Graph
+from models.framework import tf
+from models.layers.noise import Noise
+
+MASKED = -1e9  # a logit that a softmax ignores
+
+
+class Neighbours(NamedTuple):
+    """Padded lists, `[..., K]`."""
+
+    nodes: tf.Tensor  # 0 in the padding
+    edges: tf.Tensor  # positions in the graph
+    present: tf.Tensor  # 1.0, or 0.0 in the padding
+
+
+def neighbours(graph: Graph, nodes: tf.Tensor, width: int | tf.Tensor, noise: Noise | None = None) -> Neighbours:
+    """The first `width` entries of each node's list; with `noise`, a window that starts anywhere in it."""
+    count = tf.gather(graph.count, nodes)[..., None]
+    slot = offset = tf.range(width)
+    if noise is not None:
+        offset = slot + tf.cast(noise.uniform(count.shape) * tf.cast(count, tf.float32), tf.int32)
+        offset = tf.where(offset < count, offset, offset - count)
+    present = tf.cast(slot < count, tf.int32)
+    edges = (tf.gather(graph.start, nodes)[..., None] + offset) * present
+    return Neighbours(tf.gather(graph.target, edges) * present, edges, tf.cast(present, tf.float32))
+
+
+def all_neighbours(graph: Graph, nodes: tf.Tensor) -> Neighbours:
+    """Whole lists, padded to the longest. Not for compiled steps: the shape varies."""
+    return neighbours(graph, nodes, tf.reduce_max(tf.gather(graph.count, nodes)))
+
+
+def edges_of(graph: Graph, nodes: tf.Tensor) -> tf.Tensor:
+    """`[E, 2]`: a position in `nodes` and one of that node's targets. Not for compiled steps."""
+    start = tf.gather(graph.start, nodes)
+    edges = tf.ragged.range(start, start + tf.gather(graph.count, nodes), row_splits_dtype=tf.int32)
+    return tf.stack([edges.value_rowids(), tf.gather(graph.target, edges.values)], 1)
+
+
+def with_self(nodes: tf.Tensor, others: Neighbours) -> Neighbours:
+    """Put each node before its neighbours. `edges` still lists the neighbours alone."""
+    own = nodes[..., None]
+    present = tf.concat([tf.ones_like(own, tf.float32), others.present], -1)
+    return Neighbours(tf.concat([own, others.nodes], -1), others.edges, present)
+
+
+def real_edges(graph: Graph) -> tf.Tensor:
+    return tf.cast(graph.target > 0, tf.float32)
+
+
+def sum_by_owner(graph: Graph, values: tf.Tensor) -> tf.Tensor:
+    return tf.math.unsorted_segment_sum(values, graph.owner, graph.count.shape[0])
+
+
+def max_by_owner(graph: Graph, values: tf.Tensor) -> tf.Tensor:
+    """The lowest number of the type, for a node with no edges."""
+    return tf.math.unsorted_segment_max(values, graph.owner, graph.count.shape[0])
+
+
+def propagate(graph: Graph, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """For each node, the sum over its edges of the edge's weight times the target's vector."""
+    return sum_by_owner(graph, tf.gather(vectors, graph.target) * weights[:, None])
+
+
+def root_count_weights(graph: Graph) -> tf.Tensor:
+    """`|R(u)|^(-1/2)` on each of a node's edges."""
+    return tf.gather(tf.math.rsqrt(tf.maximum(tf.cast(graph.count, tf.float32), 1.0)), graph.owner) * real_edges(graph)
+
+
+def softmax_by_owner(graph: Graph, logits: tf.Tensor) -> tf.Tensor:
+    raised = tf.exp(logits - tf.gather(tf.stop_gradient(max_by_owner(graph, logits)), graph.owner))
+    return raised / tf.gather(sum_by_owner(graph, raised), graph.owner) * real_edges(graph)
+
+
+def extremes(graph: Graph, vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The maximum and minimum, in each dimension, of each node's targets' vectors; zero for a node with none.
+
+    The winners are found outside the gradient, so the backward pass costs a node, not an edge.
+    """
+    signed = tf.concat([vectors, -vectors], 1)
+    width = signed.shape[1]
+    values = tf.gather(tf.stop_gradient(signed), graph.target)
+    wins = values >= tf.gather(max_by_owner(graph, values), graph.owner)
+    winner = tf.maximum(max_by_owner(graph, tf.where(wins, graph.target[:, None], 0)), 0)
+    best = tf.gather(tf.reshape(signed, [-1]), winner * width + tf.range(width))
+    highest, lowest = tf.split(best * tf.cast(graph.count > 0, tf.float32)[:, None], 2, 1)
+    return highest, -lowest

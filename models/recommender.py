@@ -1,0 +1,165 @@
+"""What every model is: host tables, an encoding of each node, and one forward pass over pairs.
+
+Shapes: `B` users, each with `N` items; `U` users and `I` items in all.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from models.data.problem import Problem
+from models.data.view import View
+from models.framework import keras, tf, tfrs
+from models.layers.noise import Noise
+from models.settings import Settings
+
+Tables = Mapping[str, Any]  # arrays and graphs by name
+Selector = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]  # scores [B, I] to items and scores [B, C]
+
+
+class Prediction(NamedTuple):
+    parts: dict[str, tf.Tensor]  # each [B, N]; they add up to the score
+    details: Mapping[str, Any] = {}  # what the loss or the explanation needs from the same pass
+
+    @property
+    def score(self) -> tf.Tensor:
+        return sum(self.parts.values())
+
+
+class Explanation(NamedTuple):
+    """Why each of `B` pairs has its score. Users and items are indices, 0 in the padding."""
+
+    parts: dict[str, tf.Tensor]  # each [B]
+    friends: tf.Tensor  # [B, F]
+    items: tf.Tensor  # [B, C]
+    weights: dict[str, tf.Tensor]  # `friend_weights`, `item_weights`, and the model's own unitless outputs
+    terms: Mapping[str, tf.Tensor] = {}  # outputs in the score's units
+    ratings: Mapping[str, tf.Tensor] = {}  # outputs on the rating scale
+
+
+class Lesson(NamedTuple):
+    """What one fold teaches: examples, and the tables of a view that does not hold them."""
+
+    tables: Tables
+    examples: dict[str, np.ndarray]
+
+
+class Recommender(tfrs.Model):
+    """Training, evaluation and export all score through `encode` and `forward`."""
+
+    Settings: ClassVar[type[Settings]] = Settings
+    pairwise: ClassVar[bool] = False  # whether `retrieve` only approximates `forward`
+    # How `models.scoring` cuts up a large request.
+    pairs_at_once, users_at_once, pairs_per_row = 4096, 4096, 1
+    validation_users = 3000  # whose lists decide early stopping
+
+    def __init__(self, problem: Problem, settings: Any) -> None:
+        super().__init__()
+        self.problem, self.settings, self.ranking = problem, settings, problem.task == "ranking"
+
+    @classmethod
+    def for_task(cls, task: str) -> "type[Recommender]":
+        return cls
+
+    def tables(self, view: View) -> dict[str, Any]:
+        """The arrays and graphs that `encode` reads."""
+        raise NotImplementedError
+
+    def encode(self, tables: Tables, noise: Noise | None = None) -> Tables:
+        """All that depends on one node. `noise` is given in training only. Exports store what is read of this."""
+        return tables
+
+    def forward(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
+        """Score `users [B]` with `items [B, N]`: standardised ratings, or logits for ranking."""
+        raise NotImplementedError
+
+    def retrieve(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor | None = None) -> tf.Tensor:
+        """Cheap scores of the same `items [P]` for every user, or of the whole catalogue: `[B, P]`."""
+        keys = nodes["keys"] if items is None else tf.gather(nodes["keys"], items)
+        return tf.matmul(tf.gather(nodes["queries"], users), keys, transpose_b=True)
+
+    def shortlist(self, nodes: Tables, users: tf.Tensor, select: Selector) -> tuple[tf.Tensor, tf.Tensor]:
+        """The items that `select` picks from the retrieval scores, and their exact scores."""
+        items, scores = select(self.retrieve(nodes, users))
+        return items, self.forward(nodes, users, items).score if self.pairwise else scores
+
+    def explain(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> Explanation:
+        """Explain `users [B]` with `items [B]`. By default no friend or item is named."""
+        parts = {name: part[:, 0] for name, part in self.forward(nodes, users, items[:, None]).parts.items()}
+        nobody, weights = tf.zeros_like(users)[:, None], tf.zeros_like(users, tf.float32)[:, None]
+        return Explanation(parts, nobody, nobody, {"friend_weights": weights, "item_weights": weights})
+
+    def lessons(self) -> Iterator[tuple[View, np.ndarray]]:
+        """Each fold's view and target rows. Last come the held-out rows, which only the refit learns from."""
+        problem = self.problem
+        for fold in range(problem.dataset.folds + 1):
+            yield View(problem, fold), np.flatnonzero(problem.targets & (problem.rows.fold == fold))
+
+    def lesson(self, view: View, rows: np.ndarray) -> Lesson:
+        raise NotImplementedError
+
+    def shared_tables(self, refit: bool) -> Tables:
+        """What every fold's steps read besides their own view."""
+        return {}
+
+    def example_losses(self, tables: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+        """`[B]` each: the loss to report, and all that is minimised."""
+        raise NotImplementedError
+
+    def summary(self, nodes: Tables) -> dict[str, Any]:
+        """What the model has learned about the data as a whole, for reports."""
+        return {}
+
+    def call(self, inputs: tuple[Tables, tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        tables, users, items = inputs
+        return self.forward(self.encode(tables), users, items).score
+
+    def compile(self) -> None:
+        """Make the optimiser. Keras's own `fit` is not used: a batch comes with its fold's tables."""
+        kind = {"adam": keras.optimizers.Adam, "rmsprop": keras.optimizers.RMSprop, "sgd": keras.optimizers.SGD}
+        self.optimizer = kind[self.settings.optimizer](self.settings.learning_rate, jit_compile=False)
+        self.optimizer.build(self.network_weights())
+        # Gradients are summed between devices outside XLA, so with several only this half of a step is compiled.
+        several = tf.distribute.get_strategy().num_replicas_in_sync > 1
+        self._gradients = traced(self.gradients, compiled=True) if several else self.gradients
+
+    def network_weights(self) -> list[tf.Variable]:
+        """The weights that `optimizer` trains."""
+        return self.trainable_variables
+
+    def compute_loss(self, inputs: tuple[Tables, Tables], training: bool = True) -> tuple[tf.Tensor, tf.Tensor]:
+        """This device's share of the batch's mean reported loss, and of its objective."""
+        tables, batch = inputs
+        reported, minimised = self.example_losses(tables, batch, Noise(batch["seeds"]))
+        return tf.reduce_sum(reported * batch["share"]), tf.reduce_sum(minimised * batch["share"])
+
+    def gradients(self, inputs: tuple[Tables, Tables]) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        with tf.GradientTape() as tape:
+            reported, objective = self.compute_loss(inputs)
+        found = tape.gradient(objective, self.trainable_variables, unconnected_gradients="zero")
+        return reported, [tf.convert_to_tensor(gradient) for gradient in found]
+
+    def train_step(self, inputs: tuple[Tables, Tables]) -> dict[str, tf.Tensor]:
+        loss, gradients = self._gradients(inputs)
+        self.optimizer.apply_gradients(zip(gradients, self.trainable_variables, strict=True))
+        return {"loss": loss}
+
+
+def traced(function: Any, compiled: bool = False, **options: Any) -> Any:
+    """`tf.function` without AutoGraph, which nothing here needs and which would double the time to trace."""
+    return tf.function(
+        tf.autograph.experimental.do_not_convert(function), jit_compile=compiled, autograph=False, **options
+    )
+
+
+def as_tensors(arrays: Any) -> Any:
+    return tf.nest.map_structure(tf.convert_to_tensor, arrays)
+
+
+def strongest(nodes: tf.Tensor, weights: tf.Tensor, count: int = 30) -> tuple[tf.Tensor, tf.Tensor]:
+    """The `count` entries of each row that weigh most either way, padded with node 0."""
+    nodes, weights = (tf.pad(values, [[0, 0], [0, count]]) for values in (nodes, weights))
+    order = tf.math.top_k(tf.where(nodes > 0, tf.abs(weights), -1.0), count).indices
+    nodes = tf.gather(nodes, order, batch_dims=1)
+    return nodes, tf.where(nodes > 0, tf.gather(weights, order, batch_dims=1), 0.0)

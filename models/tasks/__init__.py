@@ -1,0 +1,1 @@
+"""The two tasks: what is optimised, and how it is measured."""

@@ -1,0 +1,66 @@
+"""Negative sampling inside the compiled step. It has no loop, so it ends even for a user who has every item."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from features.core.graph import Graph
+from models.framework import tf
+from models.layers.graphs import MASKED
+from models.layers.noise import Noise
+
+BITS = 32
+
+
+class Pool(NamedTuple):
+    """Items that a whole batch shares as negatives."""
+
+    items: tf.Tensor  # [P]
+    # [B, P]: the log of how many catalogue items each one stands for; MASKED where the user has it
+    log_weights: tf.Tensor
+
+    def draw(self, logits: tf.Tensor | float, count: int, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+        """Draw from the softmax of `logits` over the catalogue, one item from each of `count` parts of the pool.
+
+        Returns items and weights, `[B, count]`. A row's weights sum to 1, or to 0 if no negative exists.
+        """
+        logits = tf.reshape(tf.stop_gradient(logits) + self.log_weights, [self.log_weights.shape[0], count, -1])
+        slot = tf.argmax(logits + noise.gumbel(logits.shape), 2, tf.int32) + tf.range(count) * logits.shape[2]
+        mass = tf.reduce_logsumexp(logits, 2)
+        real = mass > MASKED / 2
+        return tf.where(real, tf.gather(self.items, slot), 0), tf.where(real, tf.nn.softmax(mass), 0.0)
+
+
+def proposal(popularity: np.ndarray) -> dict[str, np.ndarray]:
+    """Each liked item's chance of a draw, in a shuffled order. Popular items matter most, so they are favoured."""
+    chance = np.sqrt(popularity.astype(np.float64))
+    chance /= max(chance.sum(), 1.0)
+    order = np.random.default_rng(0).permutation(len(chance)).astype(np.int32)
+    return {
+        "order": order,
+        "cumulative": np.cumsum(chance[order]).astype(np.float32),
+        "chance": chance.astype(np.float32),
+    }
+
+
+def sample_pool(proposal: dict[str, tf.Tensor], known: Graph, users: tf.Tensor, size: int, noise: Noise) -> Pool:
+    catalogue, slots = proposal["chance"].shape[0], tf.range(size)
+    points = (tf.cast(slots, tf.float32) + noise.uniform([size])) / size
+    items = tf.gather(proposal["order"], tf.minimum(tf.searchsorted(proposal["cumulative"], points), catalogue - 1))
+    # An item drawn several times keeps its last slot, with the weight of all its draws.
+    slot_of = tf.math.unsorted_segment_max(slots, items, catalogue)
+    draws = tf.gather(tf.math.unsorted_segment_sum(tf.ones(size), items, catalogue), items)
+    chance = tf.gather(proposal["chance"], items)
+    usable = (tf.gather(slot_of, items) == slots) & (chance > 0)
+    log_weights = tf.where(usable, tf.math.log(draws / (size * chance)), MASKED)
+    return Pool(items, tf.where(_has(known, slot_of, users, size), MASKED, log_weights))
+
+
+def _has(known: Graph, slot_of: tf.Tensor, users: tf.Tensor, size: int) -> tf.Tensor:
+    """`[B, P]`: whether each user has each pooled item, through one bit for each user and slot."""
+    words, slot = size // BITS, tf.gather(slot_of, known.target)
+    pooled, slot = (slot >= 0) & (known.target > 0), tf.maximum(slot, 0)
+    bit = tf.bitwise.left_shift(tf.cast(pooled, tf.int32), slot % BITS)
+    packed = tf.math.unsorted_segment_sum(bit, known.owner * words + slot // BITS, known.count.shape[0] * words)
+    shifted = tf.bitwise.right_shift(tf.gather(tf.reshape(packed, [-1, words]), users)[..., None], tf.range(BITS))
+    return tf.reshape(tf.bitwise.bitwise_and(shifted, 1) > 0, [-1, size])
