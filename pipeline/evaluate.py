@@ -1,0 +1,54 @@
+"""Report a run's measured model on its held-out rows, beside the trivial baseline or your own system."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from features.core import command
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def evaluate(
+    run: str | Path, against: "str | Path | pd.DataFrame | None" = None, *, encoding: str = "utf-8"
+) -> dict[str, Any]:
+    """Return the run's metrics, their breakdown, and paired tests.
+
+    Args:
+        run: The folder that `train` wrote.
+        against: Another system's answers, as a file or frame: `user,item,score` for every test row, or
+            `user,rank,item` lists. Data without test rows is compared on its validation rows.
+        encoding: That file's encoding.
+    """
+    from pipeline.runs.figures import figures
+    from pipeline.runs.record import Record
+
+    record = Record.read(Path(run))
+    if against is None:
+        return figures(record)
+
+    from features.reading import SCORES, ReadOptions, read_frame
+    from pipeline.runs.against import compare_with
+
+    source = str(against) if isinstance(against, str | Path) else "the frame"
+    answers = read_frame(against, SCORES, ReadOptions(encoding=encoding))
+    return figures(record) | {"against": compare_with(record, answers, source)}
+
+
+def main(arguments: list[str]) -> None:
+    parser = command.parser("evaluate", __doc__)
+    parser.add_argument("--run", required=True, metavar="DIR")
+    parser.add_argument("--against", metavar="FILE", help="another system's user,item,score or user,rank,item")
+    parser.add_argument("--encoding", default="utf-8", help="that file's encoding (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print everything as JSON")
+    options = parser.parse_args(arguments)
+    found = evaluate(options.run, options.against, encoding=options.encoding)
+
+    from pipeline.runs.figures import breakdown_table, table
+
+    print(json.dumps(found, indent=2) if options.json else f"{table(found)}\n\n{breakdown_table(found)}")
+
+
+if __name__ == "__main__":
+    command.run(main)

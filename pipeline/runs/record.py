@@ -1,0 +1,65 @@
+"""A run's account of its measured model: what it was trained from, its weights, and what it answered.
+
+Figures are computed from the stored answers, so `evaluate` needs neither the data nor TensorFlow.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from features.core.errors import KithError
+
+FORMAT = 1
+MARKER = "run.json"
+FRAMES = ("users", "items", "rows", "lists")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Users and items are positions in `users` and `items`."""
+
+    run: dict[str, Any]  # the content of run.json
+    users: pd.DataFrame  # id, interactions, friends: the last two as the measured model knows them
+    items: pd.DataFrame  # id
+    # user, item, rating, split, learned (the weights have seen it), target (it is measured), and for those
+    # score and baseline; ranking adds negative (an item, or 0), negative_score and negative_baseline
+    rows: pd.DataFrame
+    lists: pd.DataFrame  # split, system ("score" or "baseline"), user, rank, item; empty for ratings
+
+    def write(self, folder: Path) -> None:
+        for name in FRAMES:
+            getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False, write_page_checksum=True)
+
+    @classmethod
+    def read(cls, run: Path) -> "Record":
+        description = read_run(run)
+        frames = []
+        for name in FRAMES:
+            path = measured_folder(run, description) / f"{name}.parquet"
+            try:
+                frames.append(pd.read_parquet(path, page_checksum_verification=True))
+            except (OSError, pa.ArrowException) as error:
+                raise KithError(f"{path} is damaged or missing: {error}") from error
+        return cls(description, *frames)
+
+
+def read_run(run: Path) -> dict[str, Any]:
+    path = run / MARKER
+    if not path.is_file():
+        raise KithError(f"{run} holds no finished run ({MARKER} is missing); `python -m pipeline.train` makes one")
+    try:
+        description = json.loads(path.read_text(encoding="utf-8"))
+        newer = description["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise KithError(f"{path} is damaged: {error}") from error
+    if newer:
+        raise KithError(f"{path} has run format {description['format']}, newer than this Kith reads; upgrade Kith")
+    return description
+
+
+def measured_folder(run: Path, description: dict[str, Any]) -> Path:
+    return run / "measured" / str(description["version"])

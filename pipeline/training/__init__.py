@@ -1,0 +1,1 @@
+"""The training loop and what surrounds it: batches, devices, checkpoints and warm starts."""

@@ -1,0 +1,76 @@
+"""An epoch's batches: fold by fold, in an order and with seeds that depend only on the seed and the epoch."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from features.core.dataset import TRAIN
+from features.core.graph import Graph
+from models.framework import tf
+from models.recommender import Lesson, Recommender, Tables, as_tensors
+
+MAX_BATCH = 32_768
+CACHE_BYTES = 1 << 30  # beyond this, a fold's tables are built again for each epoch
+
+
+class Curriculum:
+    """`shapes` are the train view's tables. No fold's graph is larger, so padding to them gives one compiled step."""
+
+    def __init__(self, model: Recommender, shapes: Tables) -> None:
+        self._model, self._shapes = model, shapes
+        self._folds = [(view, rows) for view, rows in model.lessons() if len(rows)]
+        self._train_folds = sum(model.problem.rows.split[rows[0]] == TRAIN for _, rows in self._folds)
+        self.rows = sum(len(rows) for _, rows in self._folds[: self._train_folds])
+        self._kept: dict[int, Lesson] = {}
+        self._room = CACHE_BYTES
+
+    def folds(self, refit: bool) -> int:
+        return len(self._folds) if refit else self._train_folds
+
+    def batch_size(self, replicas: int) -> int:
+        """Each step encodes the whole graph, so the batch grows with the data and an epoch stays linear in it."""
+        settings = self._model.settings
+        if settings.batch_size:
+            return replicas * math.ceil(settings.batch_size / replicas)
+        rows = max(len(rows) for _, rows in self._folds[: self._train_folds])
+        steps = max(round(settings.steps / self._train_folds), math.ceil(rows / MAX_BATCH / replicas), 1)
+        return 8 * replicas * math.ceil(rows / steps / 8 / replicas)
+
+    def epoch(
+        self, seed: int, epoch: int, size: int, refit: bool
+    ) -> Iterator[tuple[Tables, Iterator[dict[str, np.ndarray]]]]:
+        """Each fold's tables and batches. `share` is an example's weight in its batch's mean, 0 in the padding."""
+        random = np.random.default_rng([seed, epoch])
+        shared = as_tensors(self._model.shared_tables(refit))
+        lasting = random.integers(2**31)
+        for fold in random.permutation(self.folds(refit)):
+            tables, examples = self._lesson(fold)
+            yield {**tables, **shared}, _batches(examples, size, np.random.default_rng([seed, epoch, fold, 1]), lasting)
+
+    def _lesson(self, fold: int) -> Lesson:
+        if fold in self._kept:
+            return self._kept[fold]
+        tables, examples = self._model.lesson(*self._folds[fold])
+        tables = {name: self._padded(name, table) for name, table in tables.items()}
+        size = sum(array.nbytes for array in tf.nest.flatten((tables, examples)))
+        lesson = Lesson(as_tensors(tables), examples)
+        if size <= self._room:
+            self._kept[fold], self._room = lesson, self._room - size
+        return lesson
+
+    def _padded(self, name: str, table: Any) -> Any:
+        return (
+            table.padded(len(self._shapes[name].owner)) if isinstance(table, Graph) and name in self._shapes else table
+        )
+
+
+def _batches(
+    examples: dict[str, np.ndarray], size: int, random: np.random.Generator, lasting: int
+) -> Iterator[dict[str, np.ndarray]]:
+    count = len(examples["label"])
+    for rows in np.array_split(random.permutation(count), math.ceil(count / size)) if count else ():
+        batch = {name: column[np.resize(rows, size)] for name, column in examples.items()}
+        share = (np.arange(size) < len(rows)).astype(np.float32) / len(rows)
+        yield batch | {"share": share, "seeds": np.array([random.integers(2**30), lasting], np.int32)}

@@ -1,0 +1,175 @@
+"""One training job, from prepared data to a published run."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from features.core.atomic import LOCK, claimed, staged, write_json
+from features.core.command import say
+from features.core.dataset import Dataset
+from models.data.problem import Problem
+from models.data.view import View
+from models.framework import keras, tf
+from models.recommender import Recommender
+from models.registry import model_class
+from pipeline.runs import figures, publishing, record
+from pipeline.runs.answers import record_answers
+from pipeline.training.checkpoint import Checkpoint
+from pipeline.training.devices import default_strategy, is_chief
+from pipeline.training.trainer import Trainer
+from pipeline.training.warm_start import WarmStart, save_weights
+from serving.export import check_export, write_export
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What becomes of the measured model. See `pipeline.train.train`."""
+
+    refit: bool
+    catalogue: pd.DataFrame | None
+    export_to: Path | None
+    keep: int | None
+    force: bool
+
+
+class Job:
+    def __init__(self, name: str, task: str, dataset: Dataset, chosen: dict[str, Any], seed: int, output: Path) -> None:
+        self._kind = model_class(name, task)
+        self._settings = self._kind.Settings.resolve(task, chosen)
+        self._dataset, self._output, self._seconds = dataset, output, dict[str, float]()
+        self._run: dict[str, Any] = {
+            "format": record.FORMAT, "model": name, "task": task, "seed": seed,
+            "settings": self._settings.model_dump(), "fingerprint": dataset.fingerprint,
+        }
+        active = (dataset.users.count[:, dataset.served_view] > 0).sum()
+        self._counts = {"rows": len(dataset.rows.user), "users": int(active), "items": len(dataset.items.ids) - 1}
+
+    def run(
+        self,
+        resume: bool,
+        warm_start: Path | None,
+        publication: Publication | None,
+        strategy: tf.distribute.Strategy | None,
+    ) -> dict[str, Any]:
+        strategy = strategy or default_strategy()
+        chief, output = is_chief(strategy), self._output
+        with claimed(output, record.MARKER) if chief else contextlib.nullcontext():
+            guarded = (publication.export_to or output / "export") if publication and not publication.force else None
+            if guarded:
+                publishing.check_counts(guarded, self._counts)
+            with self._timed("setup"):
+                trainer = self._trainer(strategy, resume, warm_start)
+            with self._timed("fit"):
+                trainer.fit()
+            with self._timed("evaluation"):
+                answers = record_answers(trainer.examiner, self._run)
+                found = figures.figures(answers) | self._training_figures(trainer)
+            say(figures.table(found))
+            if guarded:
+                publishing.check_quality(guarded, found)
+            measured = trainer.model.get_weights()
+            if publication and publication.refit:
+                with self._timed("refit"):
+                    trainer.refit()
+            if chief:
+                self._store(trainer.model, measured, answers, found, publication)
+        return found
+
+    def _trainer(self, strategy: tf.distribute.Strategy, resume: bool, warm_start: Path | None) -> Trainer:
+        run = self._run
+        earlier = WarmStart(warm_start, run["model"], run["task"], self._dataset) if warm_start else None
+        problem = Problem(self._dataset, run["task"], self._settings.liked, earlier.learned_rows() if earlier else None)
+        if problem.spent.any():
+            say(f"{problem.spent.sum():,} held-out rows were train rows of {warm_start}, so they are not measured")
+        keras.utils.set_random_seed(run["seed"])
+        with strategy.scope():
+            model = self._kind(problem, self._settings)
+            if earlier:
+                earlier.apply(model)
+            model.compile()
+        identity = {key: run[key] for key in ("model", "task", "seed", "settings")}
+        identity |= {
+            "data": run["fingerprint"],
+            "warm start": str(warm_start),
+            "devices": strategy.num_replicas_in_sync,
+        }
+        checkpoint = Checkpoint(self._output / "checkpoints" / "latest.npz", identity)
+        logs = self._output / "logs" / str(publishing.next_version(self._output / "measured"))
+        trainer = Trainer(model, strategy, run["seed"], checkpoint, logs)
+        if resume and checkpoint.path.exists():
+            trainer.resume()
+        elif resume:
+            say(f"{checkpoint.path} does not exist yet, so training starts from the beginning")
+        return trainer
+
+    def _training_figures(self, trainer: Trainer) -> dict[str, Any]:
+        history = trainer.progress.history
+        epoch = statistics.median(entry["seconds"] + entry["validation_seconds"] for entry in history)
+        return {
+            "epochs": len(history), "best_epoch": trainer.progress.best_epoch, "history": history,
+            "examples_per_second": trainer.examples / epoch,
+            "learned": trainer.model.summary(trainer.examiner.nodes),
+            "synthetic": bool(self._dataset.manifest["source"]["synthetic"]), "seconds": self._seconds,
+        }
+
+    def _store(
+        self,
+        model: Recommender,
+        measured: list,
+        answers: record.Record,
+        found: dict[str, Any],
+        publication: Publication | None,
+    ) -> None:
+        """Every folder appears by rename, and `run.json` last: until then the earlier run is the one that is read."""
+        output = self._output
+        version = publishing.next_version(*(output / name for name in ("measured", "export", "explain")))
+        with staged(output / "measured" / str(version)) as draft:
+            if publication:
+                with self._timed("export"):
+                    self._publish(model, found, publication, version)
+            draft.mkdir()
+            answers.write(draft)
+            model.set_weights(measured)
+            save_weights(model, draft)
+        write_json(output / "metrics.json", found)
+        write_json(output / record.MARKER, self._run | {"version": version})
+        publishing.prune(output / "measured", 1)
+
+    def _publish(self, model: Recommender, found: dict[str, Any], publication: Publication, version: int) -> None:
+        output, dataset = self._output, self._dataset
+        if model.distribute_strategy.num_replicas_in_sync > 1:  # an export holds plain variables
+            trained, model = model, self._kind(model.problem, self._settings)
+            model.set_weights(trained.get_weights())
+        view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
+        metadata = {key: self._run[key] for key in ("model", "task", "fingerprint")}
+        metadata |= {"counts": self._counts, "refit": publication.refit, "synthetic": found["synthetic"]}
+        metadata["metrics"] = {key: found[key] for key in ("validation", "test", "baseline")}
+        with (
+            staged(output / "export" / str(version)) as scoring,
+            staged(output / "explain" / str(version)) as explaining,
+        ):
+            write_export(model, view, publication.catalogue, metadata, scoring, explaining)
+            check_export(scoring)
+            check_export(explaining)
+        bases = [output / "export", output / "explain"]
+        if (shared := publication.export_to) and shared.resolve() != bases[0].resolve():
+            shared.mkdir(parents=True, exist_ok=True)
+            with FileLock(shared / LOCK):
+                publishing.copy_version(bases[0] / str(version), shared / str(publishing.next_version(shared)))
+                if publication.keep:
+                    publishing.prune(shared, publication.keep)
+        for base in bases if publication.keep else ():
+            publishing.prune(base, publication.keep or 1)
+
+    @contextlib.contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds[stage] = round(time.perf_counter() - start, 2)

@@ -1,0 +1,1 @@
+"""The exported signatures, in core TensorFlow ops."""
