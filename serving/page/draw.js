@@ -161,7 +161,7 @@ export function explanation(about, user, item, answer, names) {
     html(
       "div",
       { class: "headline" },
-      html("h2", {}, "Why ", html("bdi", {}, name(item)), " for user ", html("bdi", {}, user), "?"),
+      html("h2", {}, names.get(item) ? "Why " : "Why item ", html("bdi", {}, name(item)), " for user ", html("bdi", {}, user), "?"),
       html("p", { class: "number" }, html("small", {}, scale), html("strong", {}, decimal(answer.score))),
     ),
     html("div", { class: "panels" }, ...summaries(answer)),

@@ -70,7 +70,7 @@ def test_a_user_and_an_item_by_keyboard_alone(browser, client):
         expect(page.locator("#why h2")).to_have_text("Why Alien for user ann?")
         for key in ("Tab", "Tab", "ArrowDown", "ArrowDown"):
             page.keyboard.press(key)
-        expect(page.locator("#why h2")).to_have_text("Why __proto__ for user ann?")
+        expect(page.locator("#why h2")).to_have_text("Why item __proto__ for user ann?")
 
         expect(page.locator(".friends .node title")).to_have_text([SCRIPT, "007", "ann (this user)"])
         radii = [float(circle.get_attribute("r")) for circle in page.locator(".friends .node circle").all()]
@@ -90,7 +90,7 @@ def test_markup_in_ids_and_names_stays_text(browser, client):
     with opened(browser, client) as page:
         choose(page, SCRIPT)
         page.get_by_role("button", name=IMAGE).click()
-        expect(page.locator("#why h2")).to_have_text(f"Why {IMAGE} for user {SCRIPT}?")
+        expect(page.locator("#why h2")).to_have_text(f"Why item {IMAGE} for user {SCRIPT}?")
         expect(page.locator(".related .node title")).to_have_text(["<b>Brazil</b>", f"(this item) {IMAGE}"])
         expect(page.locator("body script, body img, body b")).to_have_count(0)
         assert page.evaluate("window.hacked") is None
