@@ -1,0 +1,1 @@
+"""The parts of `pipeline.compare`: what to train, training it, the statistics, and the report."""
