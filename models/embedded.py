@@ -9,20 +9,12 @@ from models.data.view import View
 from models.framework import tf
 from models.layers.embedding import NodeEmbedding, embedding_tables
 from models.layers.noise import Noise
+from models.layers.products import bias_base, dot
 from models.layers.retriever import Retriever
 from models.recommender import Lesson, Prediction, Recommender, Tables
 from models.settings import EmbeddingSettings, PairwiseSettings
 from models.tasks import losses
 from models.tasks.negatives import Pool, proposal, sample_pool
-
-
-def dot(nodes: Tables, users: tf.Tensor, items: tf.Tensor, query: str = "queries", key: str = "keys") -> tf.Tensor:
-    """`[B, N]`"""
-    return tf.reduce_sum(tf.gather(nodes[query], users)[:, None] * tf.gather(nodes[key], items), -1)
-
-
-def bias_base(nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-    return tf.gather(nodes["user_base"], users)[:, None] + tf.gather(nodes["item_base"], items)
 
 
 class EmbeddingModel(Recommender):

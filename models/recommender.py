@@ -99,6 +99,9 @@ class Recommender(tfrs.Model):
     def lesson(self, view: View, rows: np.ndarray) -> Lesson:
         raise NotImplementedError
 
+    def adapt(self, examples: dict[str, np.ndarray]) -> None:
+        """Set whatever is taken from one lesson's examples before a fresh model's first step."""
+
     def shared_tables(self, refit: bool) -> Tables:
         """What every fold's steps read besides their own view."""
         return {}

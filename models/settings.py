@@ -24,6 +24,7 @@ class Settings(BaseModel):
     optimizer: Literal["adam", "rmsprop", "sgd"] = Field("adam", description="The Keras optimiser")
     learning_rate: float = Field(0.01, gt=0, description="The first learning rate")
     decay: float = Field(0.5, gt=0, le=1, description="Multiplies the learning rate after an epoch that is no better")
+    anneal: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after every epoch")
     steps: int = Field(50, ge=1, description="Batches in an epoch, which sets the batch size")
     batch_size: int | None = Field(None, ge=1, description="A fixed batch size, in place of `steps`")
     liked: float | None = Field(None, description="Ranking: the lowest liked rating; unset, any above mid-scale")

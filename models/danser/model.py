@@ -3,6 +3,8 @@
 import itertools
 from typing import Any
 
+import numpy as np
+
 from features.core.dataset import VALIDATION
 from models.danser.attention import GraphAttention
 from models.danser.policy import TOWERS, PolicyHeads, draw_towers
@@ -42,17 +44,17 @@ class Danser(PairwiseModel):
         self.item_cap = 0 if settings.sides == "user" else settings.neighbours
 
     def tables(self, view: View) -> dict[str, Any]:
-        return super().tables(view) | {"coclicks": view.coclicks()}
+        tables = super().tables(view)
+        links = tables["friends"].values
+        return tables | {"coclicks": view.coclicks(), "links": np.c_[np.log1p(links[:, :ONE_WAY]), links[:, ONE_WAY:]]}
 
     def encode(self, tables: Tables, noise: Noise | None = None) -> Tables:
         p, x, q, y = self.p(tables), self.x(tables), self.q(tables), self.y(tables)
-        links = tables["friends"].values
         return {
             **super().encode(tables, noise),
             "p": p, "x": x, "q": q, "y": y,
             **dict(zip(("y_max", "y_min"), graphs.extremes(tables["user_history"], y), strict=True)),
             **dict(zip(("x_max", "x_min"), graphs.extremes(tables["item_history"], x), strict=True)),
-            "links": tf.concat([tf.math.log1p(links[:, :ONE_WAY]), links[:, ONE_WAY:]], 1),
         }
 
     def forward(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:

@@ -66,6 +66,13 @@ class Problem:
         return Graph.of(self.users, self.rows.user[chosen], self.rows.item[chosen]).padded(len(chosen) + 1)
 
     @cached_property
+    def chronological(self) -> bool:
+        """Whether the validation rows are the train rows' future."""
+        train, held = (self.rows.timestamp[self.rows.split == split] for split in (TRAIN, VALIDATION))
+        timed = not np.isnan(self.rows.timestamp).any()
+        return timed and bool(np.quantile(held, 0.05) >= np.quantile(train, 0.95) > np.quantile(train, 0.1))
+
+    @cached_property
     def ridges(self) -> np.ndarray:
         """The biases' two penalties, `[1, 2]`, chosen on the validation rows."""
         train, held = self.split(TRAIN), self.split(VALIDATION)

@@ -1,12 +1,10 @@
 """The tables of one view. A model reads nothing else, which is what keeps a target out of its own features."""
 
-from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
 from features.core.graph import Graph
-from models.data.biases import Biases, fit_biases
+from models.data.evidence import Evidence
 from models.data.problem import Problem
 
 LEVELS = 5
@@ -17,13 +15,12 @@ def statistics_width(task: str) -> int:
     return 2 if task == "ranking" else 5 + LEVELS
 
 
-class View:
+class View(Evidence):
     """What is known in view `index` of the prepared data (see `features.core.dataset`)."""
 
     def __init__(self, problem: Problem, index: int) -> None:
-        self.problem, self.dataset, self.index = problem, problem.dataset, index
-        self.rows = self.dataset.rows_in(index)
-        self.targets = self.rows & problem.targets
+        super().__init__(problem, problem.dataset.rows_in(index), problem.dataset.links_in(index))
+        self.index = index
         # For ranking a history is what the user liked; for ratings it is all that they have.
         self._histories = self.targets if problem.task == "ranking" else self.rows
 
@@ -46,13 +43,13 @@ class View:
 
     def friends(self) -> Graph:
         """Whom each user trusts, in a seeded random order, with the `LINK_FEATURES`."""
-        links, chosen = self.dataset.links, self.dataset.links_in(self.index)
+        links, chosen = self.dataset.links, self.links
         mutual = links.reciprocal[chosen, self.index]
         extra, early = np.arcsinh(links.extra), ~links.late
         if early.any():
             extra = (extra - extra[early].mean(0)) / (extra[early].std(0) + 1e-6)
-        weight = links.weight[chosen] / (links.weight[early].mean() if early.any() else 1)
-        columns = [weight, links.strength[chosen, self.index].astype(np.float32), ~mutual, mutual, extra[chosen]]
+        strength = links.strength[chosen, self.index].astype(np.float32)
+        columns = [self.link_weights(), strength, ~mutual, mutual, extra[chosen]]
         return Graph.of(self.problem.users, links.user[chosen], links.friend[chosen], np.column_stack(columns))
 
     def coclicks(self) -> Graph:
@@ -62,30 +59,12 @@ class View:
         chosen = chosen[np.lexsort((-links.count[chosen, self.index], links.item[chosen]))]
         return Graph.of(self.problem.items, links.item[chosen], links.other[chosen])
 
-    def trust(self) -> sp.csr_array:
-        """The user-by-user matrix of link weights."""
-        friends = self.friends()
-        parts = friends.values[:-1, WEIGHT], friends.target[:-1], np.r_[friends.start, len(friends.target) - 1]
-        return sp.csr_array(parts, (self.problem.users,) * 2)
-
     def count(self, side: str) -> np.ndarray:
         """Each of the "users" or "items" number of rows."""
         return getattr(self.dataset, side).count[:, self.index].astype(np.float32)
 
     def mean(self, side: str) -> np.ndarray:
         return self.problem.standardised(getattr(self.dataset, side).mean[:, self.index])
-
-    @cached_property
-    def popularity(self) -> np.ndarray:
-        """How many users like each item."""
-        liked = self.dataset.rows.item[self.rows & self.problem.liked]
-        return np.bincount(liked, minlength=self.problem.items).astype(np.float32)
-
-    @cached_property
-    def biases(self) -> Biases:
-        problem = self.problem
-        mean, user, item = fit_biases(problem.matrix(self.targets), problem.labels[self.targets], problem.ridges)
-        return Biases(mean, user[:, 0], item[:, 0])
 
     def statistics(self, side: str) -> np.ndarray:
         """`[N, statistics_width]`: a node's activity and, for ratings, how it rates or is rated."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from models.data.problem import Problem
 from models.data.view import STRENGTH, View
-from models.embedded import PairwiseModel, bias_base
+from models.embedded import PairwiseModel
 from models.framework import tf
 from models.gdsrec.history import HistoryEncoder
 from models.gdsrec.settings import GDSRecSettings
@@ -12,6 +12,7 @@ from models.layers import graphs
 from models.layers.dense import dense
 from models.layers.embedding import NodeEmbedding
 from models.layers.noise import Noise
+from models.layers.products import bias_base
 from models.recommender import Explanation, Prediction, Tables
 
 

@@ -5,13 +5,14 @@ from typing import Any
 from features.core.graph import Graph
 from models.data.problem import Problem
 from models.data.view import WEIGHT, View, statistics_width
-from models.embedded import EmbeddingModel, dot
+from models.embedded import EmbeddingModel
 from models.framework import tf
 from models.hosr.settings import HOSRSettings
 from models.layers import graphs
 from models.layers.dense import dense
 from models.layers.embedding import NodeEmbedding
 from models.layers.noise import Noise, dropout
+from models.layers.products import dot
 from models.recommender import Explanation, Prediction, Tables, strongest
 from models.tasks import losses
 from models.tasks.negatives import Pool

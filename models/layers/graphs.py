@@ -34,11 +34,18 @@ def all_neighbours(graph: Graph, nodes: tf.Tensor) -> Neighbours:
     return neighbours(graph, nodes, tf.reduce_max(tf.gather(graph.count, nodes)))
 
 
-def edges_of(graph: Graph, nodes: tf.Tensor) -> tf.Tensor:
-    """`[E, 2]`: a position in `nodes` and one of that node's targets. Not for compiled steps."""
+def edge_positions(graph: Graph, nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """For every edge of `nodes [B]`: its owner's position in `nodes`, and its own in the graph. Not for compiled steps."""
     start = tf.gather(graph.start, nodes)
     edges = tf.ragged.range(start, start + tf.gather(graph.count, nodes), row_splits_dtype=tf.int32)
-    return tf.stack([edges.value_rowids(), tf.gather(graph.target, edges.values)], 1)
+    ends = tf.math.unsorted_segment_sum(tf.ones_like(nodes), edges.row_splits[1:], tf.size(edges.values) + 1)
+    return tf.cumsum(ends[:-1]), edges.values
+
+
+def edges_of(graph: Graph, nodes: tf.Tensor) -> tf.Tensor:
+    """`[E, 2]`: a position in `nodes`, and one of that node's targets."""
+    owners, edges = edge_positions(graph, nodes)
+    return tf.stack([owners, tf.gather(graph.target, edges)], 1)
 
 
 def with_self(nodes: tf.Tensor, others: Neighbours) -> Neighbours:
@@ -79,13 +86,14 @@ def softmax_by_owner(graph: Graph, logits: tf.Tensor) -> tf.Tensor:
 def extremes(graph: Graph, vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The maximum and minimum, in each dimension, of each node's targets' vectors; zero for a node with none.
 
-    The winners are found outside the gradient, so the backward pass costs a node, not an edge.
+    One pass over the edges finds the winners, on integers that sort as the values do and end in the value's
+    position. That is outside the gradient, so the backward pass costs a node and not an edge.
     """
-    signed = tf.concat([vectors, -vectors], 1)
-    width = signed.shape[1]
-    values = tf.gather(tf.stop_gradient(signed), graph.target)
-    wins = values >= tf.gather(max_by_owner(graph, values), graph.owner)
-    winner = tf.maximum(max_by_owner(graph, tf.where(wins, graph.target[:, None], 0)), 0)
-    best = tf.gather(tf.reshape(signed, [-1]), winner * width + tf.range(width))
-    highest, lowest = tf.split(best * tf.cast(graph.count > 0, tf.float32)[:, None], 2, 1)
-    return highest, -lowest
+    bits = tf.bitcast(tf.stop_gradient(vectors), tf.int32)
+    rising = tf.cast(tf.where(bits < 0, tf.bitwise.bitwise_xor(bits, 0x7FFFFFFF), bits), tf.int64)
+    position = tf.reshape(tf.range(tf.size(vectors, tf.int64)), vectors.shape)
+    keys = tf.concat([tf.bitwise.left_shift(signed, 32) + position for signed in (rising, -rising)], 1)
+    winners = tf.cast(tf.bitwise.bitwise_and(max_by_owner(graph, tf.gather(keys, graph.target)), 0x7FFFFFFF), tf.int32)
+    best = tf.gather(tf.reshape(vectors, [-1]), winners) * tf.cast(graph.count > 0, tf.float32)[:, None]
+    highest, lowest = tf.split(best, 2, 1)
+    return highest, lowest

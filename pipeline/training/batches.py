@@ -21,7 +21,7 @@ class Curriculum:
     def __init__(self, model: Recommender, shapes: Tables) -> None:
         self._model, self._shapes = model, shapes
         self._folds = [(view, rows) for view, rows in model.lessons() if len(rows)]
-        self._train_folds = sum(model.problem.rows.split[rows[0]] == TRAIN for _, rows in self._folds)
+        self._train_folds: int = sum(model.problem.rows.split[rows[0]] == TRAIN for _, rows in self._folds)
         self.rows = sum(len(rows) for _, rows in self._folds[: self._train_folds])
         self._kept: dict[int, Lesson] = {}
         self._room = CACHE_BYTES
@@ -46,10 +46,10 @@ class Curriculum:
         shared = as_tensors(self._model.shared_tables(refit))
         lasting = random.integers(2**31)
         for fold in random.permutation(self.folds(refit)):
-            tables, examples = self._lesson(fold)
+            tables, examples = self.lesson(fold)
             yield {**tables, **shared}, _batches(examples, size, np.random.default_rng([seed, epoch, fold, 1]), lasting)
 
-    def _lesson(self, fold: int) -> Lesson:
+    def lesson(self, fold: int) -> Lesson:
         if fold in self._kept:
             return self._kept[fold]
         tables, examples = self._model.lesson(*self._folds[fold])

@@ -105,8 +105,8 @@ class Job:
         trainer = Trainer(model, strategy, run["seed"], checkpoint, logs)
         if resume and checkpoint.path.exists():
             trainer.resume()
-        elif resume:
-            say(f"{checkpoint.path} does not exist yet, so training starts from the beginning")
+        elif not earlier:
+            trainer.start_fresh()
         return trainer
 
     def _training_figures(self, trainer: Trainer) -> dict[str, Any]:

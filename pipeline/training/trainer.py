@@ -43,6 +43,9 @@ class Trainer:
         """The train rows that one epoch covers."""
         return self._curriculum.rows
 
+    def start_fresh(self) -> None:
+        self.model.adapt(self._curriculum.lesson(0).examples)
+
     def resume(self) -> None:
         self.progress, arrays = self._checkpoint.load()
         self._best = arrays["best"]
@@ -68,6 +71,7 @@ class Trainer:
                     self._best = self.model.get_weights()
                 else:
                     rate.assign(rate.numpy() * settings.decay)
+                rate.assign(rate.numpy() * settings.anneal)
                 progress.measured = progress.epoch >= min(settings.epochs, progress.best_epoch + settings.patience)
                 self._record(entry | found | {"validation_seconds": time.perf_counter() - start})
                 if progress.measured or time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:

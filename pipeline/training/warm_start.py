@@ -23,7 +23,7 @@ def named_weights(model: Recommender) -> dict[str, Any]:
     return {
         path: weight
         for path, weight in model.get_weight_paths().items()
-        if weight.trainable and "optimizer" not in path
+        if "optimizer" not in path
     }
 
 

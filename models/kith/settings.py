@@ -1,0 +1,41 @@
+"""The settings of `kith`. It is meant to need none."""
+
+from typing import Any, ClassVar, Literal, get_args
+
+from pydantic import Field
+
+from models.settings import Settings
+
+RatingSignals = Literal["levels", "company", "low_rank", "social", "recency"]
+RankingSignals = Literal["two_hop", "neighbours", "low_rank", "friends", "friends_of_friends", "recency"]
+
+
+class KithSettings(Settings):
+    epochs: int = Field(6, ge=1, description="The most passes over the examples")
+    learning_rate: float = Field(0.006, gt=0, description="The first learning rate")
+    anneal: float = Field(0.55, gt=0, le=1, description="Multiplies the learning rate after every epoch")
+    hidden: int = Field(64, ge=2, description="The width of the network's first layer; the second has half")
+    ridge: float = Field(5.0, ge=0, description="L2 penalty on the network, against the loss summed over all rows")
+    without: tuple[str, ...] = ()
+
+    def forecasts(self, problem: Any) -> bool:
+        return problem.chronological and "recency" not in self.without
+
+
+class RatingSettings(KithSettings):
+    batch_size: int | None = Field(512, ge=1, description="Rows in a batch")
+    median: float = Field(0.0, ge=0, le=1, description="0 predicts the mean (best RMSE), 1 the median (best MAE)")
+    without: tuple[RatingSignals, ...] = Field((), description="Groups of signals to leave out")
+
+    VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {f"no_{name}": {"without": (name,)} for name in get_args(RatingSignals)}
+
+
+class RankingSettings(KithSettings):
+    batch_size: int | None = Field(64, ge=1, description="Lists in a batch")
+    refit_epochs: int = Field(0, ge=0, description="The network holds nothing of any one user, so it needs no refit")
+    candidates: int = Field(120, ge=1, description="Retrieved items that the network reorders for one list")
+    lists: int = Field(9000, ge=1, description="The most users' lists that the network learns from")
+    rank: int = Field(256, ge=1, description="Of the low-rank filter")
+    without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
+
+    VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {f"no_{name}": {"without": (name,)} for name in get_args(RankingSignals)}
