@@ -52,7 +52,6 @@ class Recommender(tfrs.Model):
     pairwise: ClassVar[bool] = False  # whether `retrieve` only approximates `forward`
     # How `models.scoring` cuts up a large request.
     pairs_at_once, users_at_once, pairs_per_row = 4096, 4096, 1
-    validation_users = 3000  # whose lists decide early stopping
 
     def __init__(self, problem: Problem, settings: Any) -> None:
         super().__init__()
@@ -101,6 +100,10 @@ class Recommender(tfrs.Model):
 
     def adapt(self, examples: dict[str, np.ndarray]) -> None:
         """Set whatever is taken from one lesson's examples before a fresh model's first step."""
+
+    def rehearsal(self, view: View, tables: Tables, rows: np.ndarray) -> Callable[[], tuple[float, np.ndarray]] | None:
+        """A quicker way, if there is one, to each epoch's quality on these rows and to their sorted users' lists."""
+        return None
 
     def shared_tables(self, refit: bool) -> Tables:
         """What every fold's steps read besides their own view."""

@@ -58,7 +58,6 @@ class EmbeddingSettings(Settings):
     ridge: float = Field(10.0, ge=0, description="L2 penalty on the embeddings, against the loss summed over all rows")
     shrinkage: float = Field(10.0, ge=0, description="A node with n rows uses n / (n + shrinkage) of its embedding")
     statistics: bool = Field(True, description="Add a projection of the node's statistics to its embedding")
-    residual: bool = Field(True, description="Add a node's own embedding to what it gathers from others")
     pool: int = Field(
         1024, ge=32, multiple_of=32, description="Ranking: sampled items that a batch's negatives come from"
     )
@@ -70,8 +69,9 @@ class PairwiseSettings(EmbeddingSettings):
     base: Literal["learned", "paper"] = Field(
         "learned", description="The network adds to ridge biases (ranking: to a dot product), or to what the paper has"
     )
+    residual: bool = Field(True, description="Add a node's own embedding to what it gathers from others")
     neighbours: int = Field(30, ge=0, description="The most friends or linked items of a node, F")
     history: int = Field(30, ge=1, description="The most recent rows of a node that count, C")
     negatives: Literal[1, 2, 4, 8, 16] = Field(2, description="Ranking: negatives that the network sees for a positive")
     retrieval_width: int = Field(64, ge=1, description="Ranking: the width of the dot product that finds candidates")
-    retrieval_ridge: float = Field(1.0, ge=0, description="Ranking: `ridge` for that dot product")
+    retrieval_ridge: float = Field(8.0, ge=0, description="Ranking: `ridge` for that dot product")

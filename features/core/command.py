@@ -1,6 +1,8 @@
 """What all commands share: strict options, and a user's fault as one message with an exit code."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -17,6 +19,9 @@ def say(message: str) -> None:
 
 
 def run(main: Callable[[list[str]], None], arguments: list[str] | None = None) -> None:
+    # Importing and tracing TensorFlow make millions of lasting objects, which the collector would scan again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         main(sys.argv[1:] if arguments is None else arguments)
     except KithError as error:

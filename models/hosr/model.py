@@ -48,7 +48,7 @@ class HOSR(EmbeddingModel):
         liked = dropout(
             graphs.propagate(history, v, graphs.root_count_weights(history)), settings.history_dropout, noise
         )
-        vectors = {"social": social, "history": liked} | ({"own": u} if settings.residual else {})
+        vectors = {"social": social, "history": liked}
         user_base, item_base = self._bases(tables)
         ones = tf.ones_like(user_base), tf.ones_like(item_base)
         return {
@@ -103,7 +103,7 @@ class HOSR(EmbeddingModel):
     def explain(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> Explanation:
         """Exact contributions: `tanh(z) = z · tanh(z) / z`, and `z` is a sum over the user and their friends."""
         v = tf.gather(nodes["v"], items)
-        names = ("social", "history", "own") if self.settings.residual else ("social", "history")
+        names = ("social", "history")
         parts = {name: tf.reduce_sum(tf.gather(nodes[f"{name}_vectors"], users) * v, 1) for name in names}
         parts["base"] = self.forward(nodes, users, items[:, None]).score[:, 0] - sum(parts.values())
 

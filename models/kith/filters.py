@@ -13,13 +13,17 @@ from features.core.graph import Graph
 from models.data.evidence import Evidence
 from models.data.spectrum import normalised, spectrum
 from models.framework import tf
+from models.kith.least_squares import alternate
 from models.kith.settings import RankingSettings
 from models.layers import graphs
+from models.layers.products import dot
 from models.recommender import Tables
 
 USER_POWER, ITEM_POWER = 0.35, 0.25
 RIDGE = 8.0
+FACTOR_RANK, FACTOR_RIDGE, FACTOR_SWEEPS, ABSENT = 64, 4.0, 2, 0.1  # weighted least squares
 BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
+TRANSPOSES = {"likes": "fans", "fans": "likes", "circle": "circle"}
 SHORTLIST = {"two_hop": 1.0, "friends": 0.15, "friends_of_friends": 0.3}  # weights in the retrieval score
 
 
@@ -39,7 +43,12 @@ def ranking_tables(evidence: Evidence, settings: RankingSettings) -> dict[str, A
         "item_signals": np.column_stack(item_signals),
         "trend": item_signals[-1] * 0.3 if len(item_signals) > 2 else fame * 1e-4,
     }
-    matrices = {"likes": matrix, "fans": matrix.T.tocsr(), "circle": circle}
+    if "least_squares" not in settings.without:
+        user_start = 0.5 * users[:, :FACTOR_RANK] * np.exp(USER_POWER * activity)[:, None]
+        item_start = 0.3 * items[:, :FACTOR_RANK] * np.exp(ITEM_POWER * fame)[:, None]
+        factors = alternate(liked * (1 + ABSENT), user_start, item_start, FACTOR_RIDGE, FACTOR_SWEEPS, ABSENT)
+        tables["user_factors"], tables["item_factors"] = factors
+    matrices = {"likes": matrix.sorted_indices(), "fans": matrix.T.tocsr(), "circle": circle}
     return (
         {name: np.ascontiguousarray(table, np.float32) for name, table in tables.items()}
         | {name: _graph(matrices[name]) for name in ("likes", "circle")}
@@ -52,7 +61,7 @@ def _graph(matrix: sp.csr_array) -> Graph:
 
 
 def _coordinates(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    return np.column_stack(matrix.tocoo().coords).astype(np.int32), matrix.data
+    return np.column_stack(matrix.tocoo().coords).astype(np.int64), matrix.data
 
 
 class Filters:
@@ -62,16 +71,19 @@ class Filters:
         self._nodes, self._users, self._without = nodes, users, without
         self._user_count, self._item_count = nodes["user_axes"].shape[0], nodes["item_axes"].shape[0]
         power, block = nodes["power"], tf.shape(users)[0]
+        sizes = {"likes": (self._user_count, self._item_count), "fans": (self._item_count, self._user_count)}
+        sizes["circle"] = (self._user_count, self._user_count)
+        self._matrices = {name: self._compressed_rows(name, *shape) for name, shape in sizes.items()}
         # The two inputs: weights of the user's own items and friends. Explanations differentiate by them.
         self.item_cells, self.item_weights = self._row("likes")
         self.friend_cells, self.friend_weights = self._row("circle")
         own = tf.scatter_nd(self.item_cells, self.item_weights, [self._item_count, block])
         friends = tf.scatter_nd(self.friend_cells, self.friend_weights, [self._user_count, block])
 
-        overlap = self._others(self._product("likes", own, self._user_count))
+        overlap = self._others(self._product("likes", own))
         likeness = overlap * nodes["user_scale"][:, None]
         likeness *= 1 / (tf.stop_gradient(tf.reduce_max(likeness, 0)) + 1e-9)
-        further = self._others(self._product("circle", friends, self._user_count))
+        further = self._others(self._product("circle", friends))
         weights = {
             "two_hop": {"two_hop": overlap},
             "neighbours": {"neighbours": tf.square(tf.square(likeness))},
@@ -79,7 +91,7 @@ class Filters:
             "friends_of_friends": {"friends_of_friends": further, "alike_friends_of_friends": further * likeness},
         }
         weights = {name: value for group, members in weights.items() if group not in without for name, value in members.items()}
-        self._votes = {name: self._product("fans", value, self._item_count) for name, value in weights.items()}  # [I, B]
+        self._votes = {name: self._product("fans", value) for name, value in weights.items()}  # [I, B]
         self._sizes = {name: _root_mean_square(votes) for name, votes in self._votes.items()}
 
         # A ridge auto-encoder scales each axis by σ² / (σ² + λ). Beyond the truncation that is nearly σ² / λ, which
@@ -111,6 +123,8 @@ class Filters:
         blend += tf.gather(nodes["trend"], items) + sum(votes[name] * scale[:, None] for name, scale in scales.items())
         responses += [responses[0] / (10 * tf.gather(nodes["item_length"], items) + 1e-3)] if responses else []
         responses += [votes[name] / sizes[name][:, None] for name in votes]
+        if "least_squares" not in self._without:
+            responses.append(3 * dot(nodes, self._users, items, "user_factors", "item_factors"))
         of_user = tf.concat([tf.gather(nodes["user_signals"], self._users), tf.math.log(tf.stack(list(sizes.values()), 1))], 1)
         of_user = tf.gather(of_user, tf.range(tf.shape(items)[0])[:, None] + tf.zeros_like(items))
         return tf.concat([_compressed(tf.stack([blend, *responses], 2)), tf.gather(nodes["item_signals"], items), of_user], 2)
@@ -134,10 +148,23 @@ class Filters:
         vectors = tf.gather(self._nodes[table], cells[:, 0]) * weights[:, None]
         return tf.math.unsorted_segment_sum(vectors, cells[:, 1], tf.shape(self._users)[0])
 
-    def _product(self, name: str, dense: tf.Tensor, rows: int) -> tf.Tensor:
+    def _product(self, name: str, dense: tf.Tensor) -> tf.Tensor:
+        """The gradient is a product with the transpose, which is stored too."""
+
+        @tf.custom_gradient
+        def product(dense: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            return times(name, dense), lambda slope: times(TRANSPOSES[name], slope)
+
+        def times(name: str, dense: tf.Tensor) -> tf.Tensor:
+            result = tf.raw_ops.SparseMatrixMatMul(a=self._matrices[name], b=dense)
+            return tf.ensure_shape(result, [self._item_count if name == "fans" else self._user_count, None])
+
+        return product(dense)
+
+    def _compressed_rows(self, name: str, *shape: int) -> tf.Tensor:
+        """TensorFlow multiplies this form seven times faster than a `SparseTensor`, but cannot store it."""
         cells, values = self._nodes[f"{name}_matrix"]
-        shape = tf.constant([rows, dense.shape[0]], tf.int64)
-        return tf.ensure_shape(tf.raw_ops.SparseTensorDenseMatMul(a_indices=cells, a_values=values, a_shape=shape, b=dense), [rows, None])
+        return tf.raw_ops.SparseTensorToCSRSparseMatrix(indices=cells, values=values, dense_shape=tf.constant(shape, tf.int64))
 
     def _others(self, weights: tf.Tensor) -> tf.Tensor:
         own = tf.stack([self._users, tf.range(tf.shape(self._users)[0])], 1)
@@ -151,7 +178,7 @@ class Filters:
 def signal_count(without: tuple[str, ...], item_signals: int) -> int:
     votes = sum(count for group, count in (("two_hop", 1), ("neighbours", 1), ("friends", 2), ("friends_of_friends", 2)) if group not in without)
     low_rank = 0 if "low_rank" in without else 2 + len(BANDS) + ("friends" not in without)
-    return 1 + low_rank + 2 * votes + item_signals + 4
+    return 1 + ("least_squares" not in without) + low_rank + 2 * votes + item_signals + 4
 
 
 def _root_mean_square(votes: tf.Tensor) -> tf.Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from features.core.dataset import TRAIN
 from models.data.evidence import forecasts
 from models.data.problem import Problem
 from models.framework import tf
@@ -55,4 +56,4 @@ class Kith(Recommender):
     def penalty(self) -> tf.Tensor:
         """An example's share of the ridge, so the network stays simple when examples are few."""
         size = tf.add_n([tf.reduce_sum(tf.square(layer.kernel)) for layer in (*self.hidden_layers, self.output_layer)])
-        return self.settings.ridge * size / len(self.problem.split(0))
+        return self.settings.ridge * size / len(self.problem.split(TRAIN))

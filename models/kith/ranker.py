@@ -1,6 +1,6 @@
 """`kith` on clicks: linear filters find candidates, and a small network reorders them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,18 @@ from models.layers import graphs, top_k
 from models.layers.noise import Noise
 from models.recommender import Explanation, Lesson, Prediction, Selector, Tables, as_tensors, strongest, traced
 
+CELLS_AT_ONCE = 1 << 23  # users in a block times nodes: the size of each filter
 STRAYS = 8  # random items in each list, which teach the network how to score those that are no candidates
 
 
 class KithRanker(Kith):
     Settings = RankingSettings
-    pairs_at_once, users_at_once, pairs_per_row = 16_384, 64, 256
-    validation_users = 1000
+    pairs_at_once, pairs_per_row = 32_768, 256
 
     def __init__(self, problem: Problem, settings: RankingSettings) -> None:
         item_signals = 2 + len(MEMORIES) * settings.forecasts(problem)
         super().__init__(problem, settings, signal_count(settings.without, item_signals), 1)
+        self.users_at_once = int(np.clip(CELLS_AT_ONCE // (problem.users + problem.items), 16, 128))
         self._example_lists = traced(self._lists, reduce_retracing=True)
 
     def tables(self, view: Evidence) -> dict[str, Any]:
@@ -59,12 +60,31 @@ class KithRanker(Kith):
 
     def lesson(self, view: Evidence, rows: np.ndarray) -> Lesson:
         """A list for each user whose candidates hold one of their hidden rows."""
+        _, examples = self._examples(view, self.tables(view), rows)
+        kept = examples["label"].any(1)
+        return Lesson({}, {name: column[kept] for name, column in examples.items()})
+
+    def rehearsal(self, view: Evidence, tables: Tables, rows: np.ndarray) -> Callable[[], tuple[float, np.ndarray]]:
+        """The validation users' signals are computed once too. Their likelihood is steadier than their recall."""
+        items, examples = self._examples(view, tables, rows)
+        lists = as_tensors(examples)
+
+        @traced
+        def judge() -> tuple[tf.Tensor, tf.Tensor]:
+            scores = self._predict(lists["signals"]).score
+            best, _ = top_k.ordered(items[:, :-STRAYS], scores[:, :-STRAYS], self.settings.k)
+            return -tf.reduce_mean(_list_losses(scores, lists)), best
+
+        return lambda: tuple(output.numpy() for output in judge())
+
+    def _examples(self, view: Evidence, tables: Tables, rows: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The candidates of the rows' users, in the users' order, and what the network needs to learn from them."""
         problem, user, item = self.problem, self.problem.rows.user, self.problem.rows.item
         users, hidden = np.unique(user[rows], return_counts=True)
         known = Graph.of(problem.users, user[view.rows], item[view.rows])
         listed = np.bincount(item[view.rows], minlength=problem.items) > 0
         strays = np.random.default_rng(0).choice(np.flatnonzero(listed) if listed.any() else 1, (len(users), STRAYS))
-        inputs = self.tables(view), known, top_k.unlisted(listed), users, strays.astype(np.int32)
+        inputs = tables, known, top_k.unlisted(listed), users, strays.astype(np.int32)
         items, signals = (output.numpy() for output in self._example_lists(*as_tensors(inputs)))
 
         span = np.int64(problem.items)
@@ -74,8 +94,7 @@ class KithRanker(Kith):
         present[:, -STRAYS:] &= ~hits[:, -STRAYS:] & ~np.isin(pairs[:, -STRAYS:], known.owner * span + known.target)
         # Recall weighs users equally and the likelihood weighs rows equally; the root lies between.
         label = (hits & present) / np.sqrt(hidden, dtype=np.float32)[:, None]
-        kept = label.any(1)
-        return Lesson({}, {"signals": signals[kept], "label": label[kept], "present": present[kept]})
+        return items, {"signals": signals, "label": label, "present": present}
 
     def _lists(self, nodes: Tables, known: Graph, unlisted: tf.Tensor, users: tf.Tensor, strays: tf.Tensor) -> Any:
         def chunk(users: tf.Tensor, strays: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -87,8 +106,7 @@ class KithRanker(Kith):
         return scoring.in_chunks(chunk, self.users_at_once, users, strays)
 
     def example_losses(self, tables: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
-        logs = tf.nn.log_softmax(tf.where(batch["present"], self._predict(batch["signals"]).score, graphs.MASKED))
-        loss = -tf.reduce_sum(batch["label"] * logs, 1)
+        loss = _list_losses(self._predict(batch["signals"]).score, batch)
         return loss, loss + self.penalty()
 
     def explain(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> Explanation:
@@ -104,3 +122,7 @@ class KithRanker(Kith):
         (friends, from_friends), (own, from_items) = named
         parts = {name: part[:, 0] for name, part in prediction.parts.items()}
         return Explanation(parts, friends, own, {}, {"friend_weights": from_friends, "item_weights": from_items})
+
+
+def _list_losses(scores: tf.Tensor, lists: Tables) -> tf.Tensor:
+    return -tf.reduce_sum(lists["label"] * tf.nn.log_softmax(tf.where(lists["present"], scores, graphs.MASKED)), 1)

@@ -7,7 +7,7 @@ from pydantic import Field
 from models.settings import Settings
 
 RatingSignals = Literal["levels", "company", "low_rank", "social", "recency"]
-RankingSignals = Literal["two_hop", "neighbours", "low_rank", "friends", "friends_of_friends", "recency"]
+RankingSignals = Literal["two_hop", "neighbours", "low_rank", "least_squares", "friends", "friends_of_friends", "recency"]
 
 
 class KithSettings(Settings):
@@ -23,7 +23,7 @@ class KithSettings(Settings):
 
 
 class RatingSettings(KithSettings):
-    batch_size: int | None = Field(512, ge=1, description="Rows in a batch")
+    steps: int = Field(300, ge=1, description="Batches in an epoch, which sets the batch size")
     median: float = Field(0.0, ge=0, le=1, description="0 predicts the mean (best RMSE), 1 the median (best MAE)")
     without: tuple[RatingSignals, ...] = Field((), description="Groups of signals to leave out")
 

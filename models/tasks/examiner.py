@@ -1,5 +1,7 @@
 """Asks a model about held-out rows, from the train view."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from models.framework import tf
 from models.layers import graphs, top_k
 from models.recommender import Recommender, Tables, as_tensors, traced
 from models.tasks import metrics
+
+STOPPING_USERS = 2500  # whose lists decide early stopping
 
 
 class Examiner:
@@ -33,14 +37,26 @@ class Examiner:
     def validate(self) -> tuple[float, dict[str, float]]:
         """What early stopping maximises, and the validation metrics behind it."""
         self.refresh()
-        truth = self.truth(VALIDATION)
+        truth, k = self._validation_rows, self.model.settings.k
         if not self.model.ranking:
             found = metrics.average(metrics.rating_errors(truth, self.scores(truth["user"], truth["item"])))
             return -found["rmse"], found
-        users = np.random.default_rng(0).permutation(truth["user"].unique())[: self.model.validation_users]
-        k = self.model.settings.k
-        found = metrics.average(metrics.list_quality(truth[truth["user"].isin(users)], self.lists(users, TRAIN), k))
+        users = np.unique(truth["user"])
+        if self._rehearsal:
+            quality, items = self._rehearsal()
+            return float(quality), metrics.average(metrics.list_quality(truth, list_frame(users, items), k))
+        found = metrics.average(metrics.list_quality(truth, self.lists(users, TRAIN), k))
         return found[f"recall@{k}"] + found[f"ndcg@{k}"], found
+
+    @cached_property
+    def _validation_rows(self) -> pd.DataFrame:
+        truth = self.truth(VALIDATION)
+        users = np.random.default_rng(0).permutation(truth["user"].unique())[:STOPPING_USERS]
+        return truth[truth["user"].isin(users)] if self.model.ranking else truth
+
+    @cached_property
+    def _rehearsal(self) -> Callable[[], tuple[float, np.ndarray]] | None:
+        return self.model.rehearsal(self.view, self.tables, self._validation_rows.index.to_numpy())
 
     def truth(self, split: int) -> pd.DataFrame:
         rows, chosen = self.problem.rows, self.problem.split(split)

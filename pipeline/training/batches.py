@@ -45,6 +45,10 @@ class Curriculum:
         random = np.random.default_rng([seed, epoch])
         shared = as_tensors(self._model.shared_tables(refit))
         lasting = random.integers(2**31)
+        if not self.lesson(0).tables:  # examples that carry all they need can mix across folds
+            parts = [self.lesson(fold).examples for fold in range(self.folds(refit))]
+            yield shared, _batches({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, size, random, lasting)
+            return
         for fold in random.permutation(self.folds(refit)):
             tables, examples = self.lesson(fold)
             yield {**tables, **shared}, _batches(examples, size, np.random.default_rng([seed, epoch, fold, 1]), lasting)
