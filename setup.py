@@ -33,6 +33,7 @@ setup(
         "tensorflow>=2.21,<2.22",
         "tensorflow-datasets>=4.9.10,<5",
         "tensorflow-recommenders>=0.7.7,<0.8",
+        "tensorflow-serving-api>=2.21,<2.22",  # the warm-up records' schema
         "tf-keras>=2.21,<2.22",
         "tqdm>=4.66,<5",
         "uvicorn>=0.35,<1",

@@ -18,14 +18,14 @@ class Settings(BaseModel):
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {}
 
-    epochs: int = Field(40, ge=1, description="The most passes over the train rows")
+    epochs: int = Field(25, ge=1, description="The most passes over the train rows")
     patience: int = Field(3, ge=1, description="Epochs without a better validation result before training stops")
     refit_epochs: int = Field(1, ge=0, description="Passes over all rows that turn the measured model into the served")
     optimizer: Literal["adam", "rmsprop", "sgd"] = Field("adam", description="The Keras optimiser")
     learning_rate: float = Field(0.01, gt=0, description="The first learning rate")
     decay: float = Field(0.5, gt=0, le=1, description="Multiplies the learning rate after an epoch that is no better")
     anneal: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after every epoch")
-    steps: int = Field(50, ge=1, description="Batches in an epoch, which sets the batch size")
+    steps: int = Field(30, ge=1, description="Batches in an epoch, which sets the batch size")
     batch_size: int | None = Field(None, ge=1, description="A fixed batch size, in place of `steps`")
     liked: float | None = Field(None, description="Ranking: the lowest liked rating; unset, any above mid-scale")
     k: int = Field(20, ge=1, le=MAX_K, description="Ranking: the list length that metrics use")
@@ -74,4 +74,4 @@ class PairwiseSettings(EmbeddingSettings):
     history: int = Field(30, ge=1, description="The most recent rows of a node that count, C")
     negatives: Literal[1, 2, 4, 8, 16] = Field(2, description="Ranking: negatives that the network sees for a positive")
     retrieval_width: int = Field(64, ge=1, description="Ranking: the width of the dot product that finds candidates")
-    retrieval_ridge: float = Field(8.0, ge=0, description="Ranking: `ridge` for that dot product")
+    retrieval_ridge: float = Field(5.0, ge=0, description="Ranking: `ridge` for that dot product")

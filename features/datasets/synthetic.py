@@ -29,7 +29,7 @@ def generate(
 
     Ids are the numbers from 1, as text, and say nothing about a node's size or community.
     """
-    users = max(rows // 10, 50) if users is None else users
+    users = max(rows // 5, 50) if users is None else users
     items = max(rows * 2 // 75, 50) if items is None else items
     links = 8 * users if links is None else links
     if not (0 < rows <= users * items // 4 and 0 <= links <= users * (users - 1) // 4):

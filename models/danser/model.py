@@ -52,7 +52,10 @@ class Danser(PairwiseModel):
         p, x, q, y = self.p(tables), self.x(tables), self.q(tables), self.y(tables)
         return {
             **super().encode(tables, noise),
-            "p": p, "x": x, "q": q, "y": y,
+            "p": p,
+            "x": x,
+            "q": q,
+            "y": y,
             **dict(zip(("y_max", "y_min"), graphs.extremes(tables["user_history"], y), strict=True)),
             **dict(zip(("x_max", "x_min"), graphs.extremes(tables["item_history"], x), strict=True)),
         }

@@ -15,16 +15,33 @@ class DanserSettings(PairwiseSettings):
     )
     heads: int = Field(4, ge=1, description="Policy heads, L")
     policy_every: int = Field(1, ge=1, description="Network steps for each policy step, n_p")
-    policy_learning_rate: float = Field(0.3, gt=0, description="For the heads' plain gradient ascent")
+    policy_learning_rate: float = Field(0.05, gt=0, description="For the heads' plain gradient ascent")
     dropout: float = Field(0.1, ge=0, lt=1, description="On the input of each tower layer")
     local_l1: float = Field(1e-4, ge=0, description="The local-graph regulariser's weight, λ")
 
-    RANKING: ClassVar[dict[str, Any]] = {"steps": 20, "learning_rate": 0.02, "refit_epochs": 2, "epochs": 60}
+    RANKING: ClassVar[dict[str, Any]] = {
+        "steps": 20,
+        "refit_epochs": 2,
+        "epochs": 20,
+        "ridge": 3.0,
+        "learning_rate": 0.03,
+    }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
-            "base": "paper", "statistics": False, "shrinkage": 0, "ridge": 0, "residual": False, "decay": 1,
-            "batch_size": 64, "dropout": 0.5, "local_l1": 0.001, "optimizer": "sgd", "learning_rate": 0.1,
-            "policy_every": 1000, "policy_learning_rate": 0.01, "candidates": 10**9,
+            "base": "paper",
+            "statistics": False,
+            "shrinkage": 0,
+            "ridge": 0,
+            "residual": False,
+            "decay": 1,
+            "batch_size": 64,
+            "dropout": 0.5,
+            "local_l1": 0.001,
+            "optimizer": "sgd",
+            "learning_rate": 0.1,
+            "policy_every": 1000,
+            "policy_learning_rate": 0.01,
+            "candidates": 10**9,
         }
     }
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {

@@ -1,6 +1,5 @@
 """The tables of one view. A model reads nothing else, which is what keeps a target out of its own features."""
 
-
 import numpy as np
 
 from features.core.graph import Graph

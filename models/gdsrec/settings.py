@@ -9,6 +9,7 @@ from models.settings import PairwiseSettings
 
 class GDSRecSettings(PairwiseSettings):
     width: int = Field(16, ge=1, description="The embedding width, D")
+    steps: int = Field(20, ge=1, description="Batches in an epoch, which sets the batch size")
     hidden: int = Field(16, ge=1, description="The width of the attention and preference networks")
     pooling: Literal["attention", "mean", "max"] = Field("attention", description="How a history becomes one vector")
     buckets: Literal["signed", "absolute", "ratings"] = Field(
@@ -16,12 +17,22 @@ class GDSRecSettings(PairwiseSettings):
     )
     trust_strength: bool = Field(True, description="Weigh friends by T; otherwise equally")
 
-    RANKING: ClassVar[dict[str, Any]] = {"steps": 20, "learning_rate": 0.02, "refit_epochs": 2, "epochs": 60}
+    RANKING: ClassVar[dict[str, Any]] = {"refit_epochs": 2, "epochs": 20, "ridge": 3.0, "learning_rate": 0.03}
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
-            "base": "paper", "statistics": False, "shrinkage": 0, "ridge": 0, "buckets": "absolute", "decay": 1,
-            "width": 256, "hidden": 256, "optimizer": "rmsprop", "learning_rate": 1e-4, "batch_size": 128,
-            "residual": False, "candidates": 10**9,
+            "base": "paper",
+            "statistics": False,
+            "shrinkage": 0,
+            "ridge": 0,
+            "buckets": "absolute",
+            "decay": 1,
+            "width": 256,
+            "hidden": 256,
+            "optimizer": "rmsprop",
+            "learning_rate": 1e-4,
+            "batch_size": 128,
+            "residual": False,
+            "candidates": 10**9,
         }
     }
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {

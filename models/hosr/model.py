@@ -56,8 +56,12 @@ class HOSR(EmbeddingModel):
             **{f"{name}_vectors": value for name, value in vectors.items()},
             "queries": tf.concat([tf.add_n(list(vectors.values())), user_base, ones[0]], 1),
             "keys": tf.concat([v, ones[1], item_base], 1),
-            "v": v, "layer_weights": layer_weights, "link_weights": link_weights, "self_weights": self_weights,
-            "messages": tf.stack(messages, 1), "sums": tf.stack(sums, 1),
+            "v": v,
+            "layer_weights": layer_weights,
+            "link_weights": link_weights,
+            "self_weights": self_weights,
+            "messages": tf.stack(messages, 1),
+            "sums": tf.stack(sums, 1),
         }
 
     def _laplacian(self, friends: Graph, noise: Noise | None) -> tuple[tf.Tensor, tf.Tensor]:

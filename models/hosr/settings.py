@@ -16,14 +16,30 @@ class HOSRSettings(EmbeddingSettings):
     loss: Literal["softmax", "bpr"] = Field("softmax", description="Ranking: the whole pool against a positive, or one")
 
     RANKING: ClassVar[dict[str, Any]] = {
-        "width": 64, "ridge": 6.0, "shrinkage": 1.0, "dropout": 0.4,
-        "steps": 20, "learning_rate": 0.02, "refit_epochs": 2, "epochs": 60,
+        "width": 64,
+        "ridge": 6.0,
+        "shrinkage": 1.0,
+        "dropout": 0.4,
+        "steps": 20,
+        "learning_rate": 0.02,
+        "refit_epochs": 2,
+        "epochs": 40,
     }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
-            "statistics": False, "shrinkage": 0,  "dropout": 0, "history_dropout": 0, "decay": 1,
-            "width": 10, "loss": "bpr", "pool": 64, "optimizer": "rmsprop", "batch_size": 512,
-            "learning_rate": 0.003, "ridge": 0.3, "patience": 5,
+            "statistics": False,
+            "shrinkage": 0,
+            "dropout": 0,
+            "history_dropout": 0,
+            "decay": 1,
+            "width": 10,
+            "loss": "bpr",
+            "pool": 64,
+            "optimizer": "rmsprop",
+            "batch_size": 512,
+            "learning_rate": 0.003,
+            "ridge": 0.3,
+            "patience": 5,
         }
     }
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {

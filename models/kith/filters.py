@@ -21,7 +21,7 @@ from models.recommender import Tables
 
 USER_POWER, ITEM_POWER = 0.35, 0.25
 RIDGE = 8.0
-FACTOR_RANK, FACTOR_RIDGE, FACTOR_SWEEPS, ABSENT = 64, 4.0, 2, 0.1  # weighted least squares
+FACTOR_RANK, FACTOR_RIDGE, FACTOR_SWEEPS, ABSENT = 64, 4.0, 3, 0.1  # weighted least squares
 BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
 TRANSPOSES = {"likes": "fans", "fans": "likes", "circle": "circle"}
 SHORTLIST = {"two_hop": 1.0, "friends": 0.15, "friends_of_friends": 0.3}  # weights in the retrieval score
@@ -37,9 +37,16 @@ def ranking_tables(evidence: Evidence, settings: RankingSettings) -> dict[str, A
     for weights in evidence.recency() if settings.forecasts(problem) else ():
         item_signals.append(np.log1p(np.bincount(problem.rows.item[evidence.targets], weights, problem.items)))
     tables = {
-        **{"user_axes": users[:, : BANDS[-1]], "power": power, "item_axes": items, "item_length": np.linalg.norm(items, axis=1)},
+        **{
+            "user_axes": users[:, : BANDS[-1]],
+            "power": power,
+            "item_axes": items,
+            "item_length": np.linalg.norm(items, axis=1),
+        },
         "user_scale": np.maximum(liked.sum(1), 1) ** (USER_POWER - 0.5),
-        "user_signals": np.column_stack([activity, np.log1p(np.diff(circle.indptr)), liked @ fame / (liked.sum(1) + 1)]),
+        "user_signals": np.column_stack(
+            [activity, np.log1p(np.diff(circle.indptr)), liked @ fame / (liked.sum(1) + 1)]
+        ),
         "item_signals": np.column_stack(item_signals),
         "trend": item_signals[-1] * 0.3 if len(item_signals) > 2 else fame * 1e-4,
     }
@@ -90,7 +97,9 @@ class Filters:
             "friends": {"friends": friends, "alike_friends": friends * likeness},
             "friends_of_friends": {"friends_of_friends": further, "alike_friends_of_friends": further * likeness},
         }
-        weights = {name: value for group, members in weights.items() if group not in without for name, value in members.items()}
+        weights = {
+            name: value for group, members in weights.items() if group not in without for name, value in members.items()
+        }
         self._votes = {name: self._product("fans", value) for name, value in weights.items()}  # [I, B]
         self._sizes = {name: _root_mean_square(votes) for name, votes in self._votes.items()}
 
@@ -106,7 +115,11 @@ class Filters:
         """`[B, I]`: a fixed blend of the filters, which picks the candidates."""
         query, scales = self._blend()
         scores = tf.matmul(query, self._nodes["item_axes"], transpose_b=True) + self._nodes["trend"]
-        return scores + tf.transpose(tf.add_n([self._votes[name] * scale for name, scale in scales.items()])) if scales else scores
+        return (
+            scores + tf.transpose(tf.add_n([self._votes[name] * scale for name, scale in scales.items()]))
+            if scales
+            else scores
+        )
 
     def signals(self, items: tf.Tensor) -> tf.Tensor:
         """`[B, N, signals]`. The first is the retrieval score; each filter's is relative to its size for that user."""
@@ -125,9 +138,13 @@ class Filters:
         responses += [votes[name] / sizes[name][:, None] for name in votes]
         if "least_squares" not in self._without:
             responses.append(3 * dot(nodes, self._users, items, "user_factors", "item_factors"))
-        of_user = tf.concat([tf.gather(nodes["user_signals"], self._users), tf.math.log(tf.stack(list(sizes.values()), 1))], 1)
+        of_user = tf.concat(
+            [tf.gather(nodes["user_signals"], self._users), tf.math.log(tf.stack(list(sizes.values()), 1))], 1
+        )
         of_user = tf.gather(of_user, tf.range(tf.shape(items)[0])[:, None] + tf.zeros_like(items))
-        return tf.concat([_compressed(tf.stack([blend, *responses], 2)), tf.gather(nodes["item_signals"], items), of_user], 2)
+        return tf.concat(
+            [_compressed(tf.stack([blend, *responses], 2)), tf.gather(nodes["item_signals"], items), of_user], 2
+        )
 
     def _blend(self) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         """The retrieval score's low-rank query, and the factor on each user's votes."""
@@ -164,7 +181,9 @@ class Filters:
     def _compressed_rows(self, name: str, *shape: int) -> tf.Tensor:
         """TensorFlow multiplies this form seven times faster than a `SparseTensor`, but cannot store it."""
         cells, values = self._nodes[f"{name}_matrix"]
-        return tf.raw_ops.SparseTensorToCSRSparseMatrix(indices=cells, values=values, dense_shape=tf.constant(shape, tf.int64))
+        return tf.raw_ops.SparseTensorToCSRSparseMatrix(
+            indices=cells, values=values, dense_shape=tf.constant(shape, tf.int64)
+        )
 
     def _others(self, weights: tf.Tensor) -> tf.Tensor:
         own = tf.stack([self._users, tf.range(tf.shape(self._users)[0])], 1)
@@ -172,11 +191,17 @@ class Filters:
 
     def _size(self, query: tf.Tensor) -> tf.Tensor:
         """The root mean square of a low-rank response over the catalogue."""
-        return tf.stop_gradient(tf.sqrt(tf.reduce_sum(tf.square(query) * self._nodes["power"], 1) / self._item_count) + 1e-7)
+        return tf.stop_gradient(
+            tf.sqrt(tf.reduce_sum(tf.square(query) * self._nodes["power"], 1) / self._item_count) + 1e-7
+        )
 
 
 def signal_count(without: tuple[str, ...], item_signals: int) -> int:
-    votes = sum(count for group, count in (("two_hop", 1), ("neighbours", 1), ("friends", 2), ("friends_of_friends", 2)) if group not in without)
+    votes = sum(
+        count
+        for group, count in (("two_hop", 1), ("neighbours", 1), ("friends", 2), ("friends_of_friends", 2))
+        if group not in without
+    )
     low_rank = 0 if "low_rank" in without else 2 + len(BANDS) + ("friends" not in without)
     return 1 + ("least_squares" not in without) + low_rank + 2 * votes + item_signals + 4
 

@@ -56,7 +56,12 @@ class KithRanker(Kith):
             if room < self.settings.lists / 5:  # too few to be worth another fold's tables
                 break
         view, rows = held_out
-        yield view, rows[np.isin(user[rows], np.random.default_rng(0).permutation(np.unique(user[rows]))[: self.settings.lists])]
+        yield (
+            view,
+            rows[
+                np.isin(user[rows], np.random.default_rng(0).permutation(np.unique(user[rows]))[: self.settings.lists])
+            ],
+        )
 
     def lesson(self, view: Evidence, rows: np.ndarray) -> Lesson:
         """A list for each user whose candidates hold one of their hidden rows."""
@@ -99,7 +104,9 @@ class KithRanker(Kith):
     def _lists(self, nodes: Tables, known: Graph, unlisted: tf.Tensor, users: tf.Tensor, strays: tf.Tensor) -> Any:
         def chunk(users: tf.Tensor, strays: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             filters = Filters(nodes, users, self.settings.without)
-            items, _ = top_k.best_items(filters.retrieval() + unlisted, graphs.edges_of(known, users), self.settings.candidates)
+            items, _ = top_k.best_items(
+                filters.retrieval() + unlisted, graphs.edges_of(known, users), self.settings.candidates
+            )
             items = tf.concat([items, strays], 1)
             return items, filters.signals(items)
 
@@ -117,7 +124,10 @@ class KithRanker(Kith):
         slopes = tf.gradients(prediction.score, [weights for _, weights in inputs], unconnected_gradients="zero")
         named = []
         for (cells, weights), slope in zip(inputs, slopes, strict=True):
-            rows = (tf.RaggedTensor.from_value_rowids(values, cells[:, 1], tf.size(users), validate=False) for values in (cells[:, 0], weights * slope))
+            rows = (
+                tf.RaggedTensor.from_value_rowids(values, cells[:, 1], tf.size(users), validate=False)
+                for values in (cells[:, 0], weights * slope)
+            )
             named.append(strongest(*(row.to_tensor() for row in rows)))
         (friends, from_friends), (own, from_items) = named
         parts = {name: part[:, 0] for name, part in prediction.parts.items()}

@@ -95,7 +95,7 @@ class KithRater(Kith):
         }
 
     def _friends_who_rated(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """For each friend who rated a pair's item: the pair's flat position, the friend, their weight and residual.
+        """For each friend who rated a pair's item: the pair's flat position, the link's, its weight, and the residual.
 
         It walks the shorter of the user's circle and the item's raters, and searches the longer.
         """
@@ -108,10 +108,10 @@ class KithRater(Kith):
         wanted = tf.cast(searched, tf.int64) * self.problem.users + tf.cast(friend, tf.int64)
         found = tf.searchsorted(keys, wanted)
         hits = tf.where(tf.gather(keys, found) == wanted)[:, 0]
-        pair, friend, walked, found = (tf.gather(column, hits) for column in (pair, friend, walked, found))
+        pair, walked, found = (tf.gather(column, hits) for column in (pair, walked, found))
         by_circle = tf.gather(by_circle, pair)
         edges = tf.where(by_circle, walked, found), tf.where(by_circle, found, walked)
-        return pair, friend, *(tf.gather(people.values, edge)[:, 0] for edge in edges)
+        return pair, edges[0], *(tf.gather(people.values, edge)[:, 0] for edge in edges)
 
     def _logits(self, signals: tf.Tensor) -> tf.Tensor:
         return self.network(signals) + self.offset + signals[..., :1] * self.slope
@@ -123,11 +123,15 @@ class KithRater(Kith):
 
     def lesson(self, view: Evidence, rows: np.ndarray) -> Lesson:
         problem = self.problem
-        signals = self._example_signals(*as_tensors((self.tables(view), problem.rows.user[rows], problem.rows.item[rows])))
+        signals = self._example_signals(
+            *as_tensors((self.tables(view), problem.rows.user[rows], problem.rows.item[rows]))
+        )
         return Lesson({}, {"signals": signals.numpy(), "label": problem.labels[rows]})
 
     def _pair_signals(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-        return scoring.in_chunks(lambda *pairs: _joined(self.signals(nodes, *pairs)), self.pairs_at_once, users, items[:, None])
+        return scoring.in_chunks(
+            lambda *pairs: _joined(self.signals(nodes, *pairs)), self.pairs_at_once, users, items[:, None]
+        )
 
     def example_losses(self, tables: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
         logs = tf.nn.log_softmax(self._logits(batch["signals"])[:, 0])
@@ -139,7 +143,10 @@ class KithRater(Kith):
         """A friend's or item's share of each signal that is a sum over them, times the mean's slope in that signal."""
         parts, signals = self.forward(nodes, users, items[:, None])
         mean = tf.reduce_sum(tf.nn.softmax(self._logits(_joined(signals))) * self.levels)
-        slopes = {name: slope[:, 0, :1] for name, slope in zip(signals, tf.gradients(mean, list(signals.values())), strict=True)}
+        slopes = {
+            name: slope[:, 0, :1]
+            for name, slope in zip(signals, tf.gradients(mean, list(signals.values())), strict=True)
+        }
 
         history, circle = (graphs.all_neighbours(nodes[name], users) for name in ("history", "people"))
         residual = tf.gather(nodes["history"].values, history.edges)[..., 0] * history.present
@@ -147,10 +154,12 @@ class KithRater(Kith):
         bias = tf.gather(nodes["user_signals"], users)[:, :1]
         from_items = (slopes["base"] + slopes["user"]) * (residual + bias) / (count + float(self.problem.ridges[0, 0]))
 
-        pair, friend, weight, opinion = self._friends_who_rated(nodes, users, items[:, None])
-        cells = tf.stack([pair, tf.searchsorted(*_slots(circle, pair, friend))[:, 0]], 1)
+        pair, link, weight, opinion = self._friends_who_rated(nodes, users, items[:, None])
+        cells = tf.stack([pair, link - tf.gather(tf.gather(nodes["people"].start, users), pair)], 1)
         from_friends = tf.scatter_nd(cells, weight * opinion, tf.shape(circle.nodes))
-        from_friends *= slopes["friends_residual"] / (tf.math.expm1(signals["friends_who_rated"][:, 0]) + CIRCLE_SHRINKAGE)
+        from_friends *= slopes["friends_residual"] / (
+            tf.math.expm1(signals["friends_who_rated"][:, 0]) + CIRCLE_SHRINKAGE
+        )
 
         if "own_factors" in self.products:
             weights = tf.gather(nodes["people"].values, circle.edges)[..., 0] * circle.present
@@ -161,16 +170,16 @@ class KithRater(Kith):
             for kind, share in shares.items():
                 user_table, item_table = PRODUCTS[f"own_{kind}"]
                 from_items += slopes[f"own_{kind}"] * share * dot(nodes, items, history.nodes, item_table, item_table)
-                from_friends += slopes[f"circle_{kind}"] * weights * dot(nodes, items, circle.nodes, item_table, user_table)
-        (friends, from_friends), (own, from_items) = strongest(circle.nodes, from_friends), strongest(history.nodes, from_items)
+                from_friends += (
+                    slopes[f"circle_{kind}"] * weights * dot(nodes, items, circle.nodes, item_table, user_table)
+                )
+        (friends, from_friends), (own, from_items) = (
+            strongest(circle.nodes, from_friends),
+            strongest(history.nodes, from_items),
+        )
         terms = {"friend_weights": from_friends, "item_weights": from_items}
         return Explanation({name: part[:, 0] for name, part in parts.items()}, friends, own, {}, terms)
 
 
 def _joined(signals: Tables) -> tf.Tensor:
     return tf.concat(list(signals.values()), 2)
-
-
-def _slots(circle: graphs.Neighbours, pair: tf.Tensor, friend: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each hit's sorted circle, and the friend to find in it."""
-    return tf.gather(tf.where(circle.nodes > 0, circle.nodes, tf.int32.max), pair), friend[:, None]

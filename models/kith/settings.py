@@ -7,7 +7,9 @@ from pydantic import Field
 from models.settings import Settings
 
 RatingSignals = Literal["levels", "company", "low_rank", "social", "recency"]
-RankingSignals = Literal["two_hop", "neighbours", "low_rank", "least_squares", "friends", "friends_of_friends", "recency"]
+RankingSignals = Literal[
+    "two_hop", "neighbours", "low_rank", "least_squares", "friends", "friends_of_friends", "recency"
+]
 
 
 class KithSettings(Settings):
@@ -27,7 +29,9 @@ class RatingSettings(KithSettings):
     median: float = Field(0.0, ge=0, le=1, description="0 predicts the mean (best RMSE), 1 the median (best MAE)")
     without: tuple[RatingSignals, ...] = Field((), description="Groups of signals to leave out")
 
-    VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {f"no_{name}": {"without": (name,)} for name in get_args(RatingSignals)}
+    VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {
+        f"no_{name}": {"without": (name,)} for name in get_args(RatingSignals)
+    }
 
 
 class RankingSettings(KithSettings):
@@ -38,4 +42,6 @@ class RankingSettings(KithSettings):
     rank: int = Field(256, ge=1, description="Of the low-rank filter")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
 
-    VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {f"no_{name}": {"without": (name,)} for name in get_args(RankingSignals)}
+    VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {
+        f"no_{name}": {"without": (name,)} for name in get_args(RankingSignals)
+    }

@@ -75,7 +75,9 @@ def _company(side: Side, other: Side, residual: np.ndarray, deviation: np.ndarra
 def _bias_from_taste(taste: np.ndarray, side: Side) -> np.ndarray:
     """The bias that a node's taste alone predicts, which is a prior for nodes with few rows."""
     weighted = taste * (side.count / (side.count + 4))[:, None]
-    return taste @ np.linalg.solve(weighted.T @ taste + 20 * np.eye(taste.shape[1], dtype=np.float32), weighted.T @ side.bias)
+    return taste @ np.linalg.solve(
+        weighted.T @ taste + 20 * np.eye(taste.shape[1], dtype=np.float32), weighted.T @ side.bias
+    )
 
 
 def _searchable(lists: sp.csr_array) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Reading a `Graph` of tensors: one node's list at a time, or all edges at once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from features.core.graph import Graph
@@ -92,8 +93,11 @@ def extremes(graph: Graph, vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     bits = tf.bitcast(tf.stop_gradient(vectors), tf.int32)
     rising = tf.cast(tf.where(bits < 0, tf.bitwise.bitwise_xor(bits, 0x7FFFFFFF), bits), tf.int64)
     position = tf.reshape(tf.range(tf.size(vectors, tf.int64)), vectors.shape)
-    keys = tf.concat([tf.bitwise.left_shift(signed, 32) + position for signed in (rising, -rising)], 1)
-    winners = tf.cast(tf.bitwise.bitwise_and(max_by_owner(graph, tf.gather(keys, graph.target)), 0x7FFFFFFF), tf.int32)
-    best = tf.gather(tf.reshape(vectors, [-1]), winners) * tf.cast(graph.count > 0, tf.float32)[:, None]
-    highest, lowest = tf.split(best, 2, 1)
-    return highest, lowest
+    keys = tf.gather(tf.bitwise.left_shift(rising, 32) + position, graph.target)
+    some = tf.cast(graph.count > 0, tf.int32)[:, None]
+
+    def best(reduce: Callable[..., tf.Tensor]) -> tf.Tensor:
+        winners = tf.bitwise.bitwise_and(reduce(keys, graph.owner, graph.count.shape[0]), 0x7FFFFFFF)
+        return tf.gather(tf.reshape(vectors, [-1]), tf.cast(winners, tf.int32) * some) * tf.cast(some, tf.float32)
+
+    return best(tf.math.unsorted_segment_max), best(tf.math.unsorted_segment_min)

@@ -6,7 +6,9 @@ from typing import Any
 from models.framework import tf
 
 
-def dot(nodes: Mapping[str, Any], users: tf.Tensor, items: tf.Tensor, query: str = "queries", key: str = "keys") -> tf.Tensor:
+def dot(
+    nodes: Mapping[str, Any], users: tf.Tensor, items: tf.Tensor, query: str = "queries", key: str = "keys"
+) -> tf.Tensor:
     return tf.reduce_sum(tf.gather(nodes[query], users)[:, None] * tf.gather(nodes[key], items), -1)
 
 

@@ -46,7 +46,9 @@ def breakdown(record: Record, values: pd.DataFrame) -> dict[str, list[dict[str, 
         edges = np.unique(np.quantile(size, np.arange(1, GROUPS) / GROUPS, method="lower"))
         found[name] = [
             {
-                "from": int(members.min()), "to": int(members.max()), "users": len(members),
+                "from": int(members.min()),
+                "to": int(members.max()),
+                "users": len(members),
                 "metrics": metrics.average(values[values.index.isin(members.index)]),
                 "quartiles": per_user.loc[members.index].quantile([0.25, 0.5, 0.75]).dropna(axis=1).to_dict("list"),
             }

@@ -47,7 +47,12 @@ class Curriculum:
         lasting = random.integers(2**31)
         if not self.lesson(0).tables:  # examples that carry all they need can mix across folds
             parts = [self.lesson(fold).examples for fold in range(self.folds(refit))]
-            yield shared, _batches({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, size, random, lasting)
+            yield (
+                shared,
+                _batches(
+                    {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, size, random, lasting
+                ),
+            )
             return
         for fold in random.permutation(self.folds(refit)):
             tables, examples = self.lesson(fold)

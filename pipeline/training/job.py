@@ -45,8 +45,12 @@ class Job:
         self._settings = self._kind.Settings.resolve(task, chosen)
         self._dataset, self._output, self._seconds = dataset, output, dict[str, float]()
         self._run: dict[str, Any] = {
-            "format": record.FORMAT, "model": name, "task": task, "seed": seed,
-            "settings": self._settings.model_dump(), "fingerprint": dataset.fingerprint,
+            "format": record.FORMAT,
+            "model": name,
+            "task": task,
+            "seed": seed,
+            "settings": self._settings.model_dump(),
+            "fingerprint": dataset.fingerprint,
         }
         active = (dataset.users.count[:, dataset.served_view] > 0).sum()
         self._counts = {"rows": len(dataset.rows.user), "users": int(active), "items": len(dataset.items.ids) - 1}
@@ -113,10 +117,13 @@ class Job:
         history = trainer.progress.history
         epoch = statistics.median(entry["seconds"] + entry["validation_seconds"] for entry in history)
         return {
-            "epochs": len(history), "best_epoch": trainer.progress.best_epoch, "history": history,
+            "epochs": len(history),
+            "best_epoch": trainer.progress.best_epoch,
+            "history": history,
             "examples_per_second": trainer.examples / epoch,
             "learned": trainer.model.summary(trainer.examiner.nodes),
-            "synthetic": bool(self._dataset.manifest["source"]["synthetic"]), "seconds": self._seconds,
+            "synthetic": bool(self._dataset.manifest["source"]["synthetic"]),
+            "seconds": self._seconds,
         }
 
     def _store(

@@ -20,11 +20,7 @@ WEIGHTS = "weights.npz"
 
 
 def named_weights(model: Recommender) -> dict[str, Any]:
-    return {
-        path: weight
-        for path, weight in model.get_weight_paths().items()
-        if "optimizer" not in path
-    }
+    return {path: weight for path, weight in model.get_weight_paths().items() if "optimizer" not in path}
 
 
 def save_weights(model: Recommender, folder: Path) -> None:

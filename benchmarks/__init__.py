@@ -1,0 +1,1 @@
+"""Speed and accuracy targets, measured on data that you supply. See docs/speed.md."""

@@ -1,0 +1,56 @@
+"""A small dataset with every awkward kind of node, and models built on it without training."""
+
+import numpy as np
+import pandas as pd
+
+from features.datasets.synthetic import generate
+from features.prepared import load
+from pipeline.preprocess import preprocess
+
+LONER, LURKER, GLUTTON, NEWCOMER = "no friends", "no rows", "has everything", "only held out"
+ONE_HIT, NEW_ITEM = "one five-star rating", "only in test"
+
+
+def frames():
+    rows, links = generate(rows=2400, users=160, items=90, links=900, seed=1)
+    rows["split"] = np.random.default_rng(0).choice(["train", "validation", "test"], len(rows), p=[0.76, 0.12, 0.12])
+    odd = [
+        *((LONER, item, 4.0, "train") for item in ("1", "2", "3")),
+        *((GLUTTON, item, 1.0 + n % 5, "train") for n, item in enumerate(rows["item"].unique())),
+        (GLUTTON, ONE_HIT, 5.0, "train"),
+        (GLUTTON, NEW_ITEM, 3.0, "test"),
+        (NEWCOMER, "4", 5.0, "test"),
+    ]
+    links = pd.concat([links, pd.DataFrame({"user": [LURKER], "friend": ["1"]})], ignore_index=True)
+    links["weight"] = 1.0 + np.arange(len(links)) % 3
+    return pd.concat([rows, pd.DataFrame(odd, columns=rows.columns)], ignore_index=True), links
+
+
+def prepare(folder, rows, links=None, **options):
+    preprocess(rows, links, output=folder, **{"folds": 3, "tau": 2} | options)
+    return folder
+
+
+def build(name, task, folder, jitter=0.3, **settings):
+    """A model whose weights are all random, so that no term is too small to matter."""
+    from models.data.problem import Problem
+    from models.framework import keras
+    from models.registry import model_class
+
+    kind = model_class(name, task)
+    keras.utils.set_random_seed(0)
+    model = kind(Problem(load(folder), task), kind.Settings.resolve(task, settings))
+    random = np.random.default_rng(0)
+    for weight in model.trainable_variables:
+        weight.assign_add(random.normal(0, jitter, weight.shape).astype(np.float32))
+    return model
+
+
+def scores(model, view, users, items):
+    """The model's raw scores of pairs of indices."""
+    from models.framework import tf
+    from models.recommender import as_tensors
+
+    return model(
+        (as_tensors(model.tables(view)), tf.constant(users, tf.int32), tf.constant(items, tf.int32)[:, None])
+    ).numpy()[:, 0]
