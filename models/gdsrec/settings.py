@@ -9,7 +9,6 @@ from models.settings import PairwiseSettings
 
 class GDSRecSettings(PairwiseSettings):
     width: int = Field(16, ge=1, description="The embedding width, D")
-    steps: int = Field(20, ge=1, description="Batches in an epoch, which sets the batch size")
     hidden: int = Field(16, ge=1, description="The width of the attention and preference networks")
     pooling: Literal["attention", "mean", "max"] = Field("attention", description="How a history becomes one vector")
     buckets: Literal["signed", "absolute", "ratings"] = Field(

@@ -20,8 +20,6 @@ class HOSRSettings(EmbeddingSettings):
         "ridge": 6.0,
         "shrinkage": 1.0,
         "dropout": 0.4,
-        "steps": 20,
-        "learning_rate": 0.02,
         "refit_epochs": 2,
         "epochs": 40,
     }

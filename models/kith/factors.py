@@ -8,7 +8,7 @@ from models.kith.least_squares import alternate
 
 TASTE_RANK, RESIDUAL_RANK = 24, 16
 OPINION_SHRINKAGE, CIRCLE_SHRINKAGE = 8, 2
-FACTOR_RIDGE, FACTOR_SWEEPS = 17.0, 3
+FACTOR_RIDGE, FACTOR_SWEEPS = 17.0, 4
 
 
 def factor_tables(rated: sp.csr_array, residuals: sp.csr_array, circle: sp.csr_array) -> dict[str, np.ndarray]:

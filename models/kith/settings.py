@@ -13,11 +13,13 @@ RankingSignals = Literal[
 
 
 class KithSettings(Settings):
-    epochs: int = Field(6, ge=1, description="The most passes over the examples")
-    learning_rate: float = Field(0.006, gt=0, description="The first learning rate")
-    anneal: float = Field(0.55, gt=0, le=1, description="Multiplies the learning rate after every epoch")
+    epochs: int = Field(12, ge=1, description="The most passes over the examples")
+    patience: int = Field(6, ge=1, description="Epochs without a better validation result before training stops")
+    decay: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after an epoch that is no better")
+    learning_rate: float = Field(0.01, gt=0, description="The first learning rate")
+    anneal: float = Field(0.72, gt=0, le=1, description="Multiplies the learning rate after every epoch")
     hidden: int = Field(64, ge=2, description="The width of the network's first layer; the second has half")
-    ridge: float = Field(5.0, ge=0, description="L2 penalty on the network, against the loss summed over all rows")
+    ridge: float = Field(20.0, ge=0, description="L2 penalty on the network, against the loss summed over all rows")
     without: tuple[str, ...] = ()
 
     def forecasts(self, problem: Any) -> bool:
@@ -35,9 +37,11 @@ class RatingSettings(KithSettings):
 
 
 class RankingSettings(KithSettings):
+    RANKING: ClassVar[dict[str, Any]] = {"epochs": 8, "learning_rate": 0.006, "anneal": 0.62, "ridge": 5.0}
+
     batch_size: int | None = Field(64, ge=1, description="Lists in a batch")
     refit_epochs: int = Field(0, ge=0, description="The network holds nothing of any one user, so it needs no refit")
-    candidates: int = Field(120, ge=1, description="Retrieved items that the network reorders for one list")
+    candidates: int = Field(150, ge=1, description="Retrieved items that the network reorders for one list")
     lists: int = Field(9000, ge=1, description="The most users' lists that the network learns from")
     rank: int = Field(256, ge=1, description="Of the low-rank filter")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
