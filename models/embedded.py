@@ -1,6 +1,6 @@
 """The base of models that learn a vector for each node, and how such a model learns each task."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from models.tasks.negatives import Pool, proposal, sample_pool
 class EmbeddingModel(Recommender):
     """`encode` gives `queries [U, d]` and `keys [I, d]`, whose products order the catalogue for a user."""
 
-    Settings = EmbeddingSettings
+    Settings: ClassVar[type[EmbeddingSettings]] = EmbeddingSettings
 
     def tables(self, view: View) -> dict[str, Any]:
         tables = embedding_tables(view)
@@ -84,7 +84,7 @@ class PairwiseModel(EmbeddingModel):
     the true item learns the log ratio of the two distributions, which is just what the base lacks.
     """
 
-    Settings = PairwiseSettings
+    Settings: ClassVar[type[PairwiseSettings]] = PairwiseSettings
     pairwise = True
 
     def __init__(self, problem: Any, settings: PairwiseSettings) -> None:
@@ -134,7 +134,7 @@ class PairwiseModel(EmbeddingModel):
         self, nodes: Tables, users: tf.Tensor, targets: Targets, noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor]:
         prediction = self.forward(nodes, users, targets.items, noise)
-        network = sum(part for name, part in prediction.parts.items() if name != "base")
+        network = tf.add_n([part for name, part in prediction.parts.items() if name != "base"])
         loss = tf.reduce_sum(self.pair_losses(prediction, network[..., None], targets)[..., 0], 1)
         return loss, loss
 

@@ -75,7 +75,8 @@ def train(
     dataset = load(Path(data))
     listed = None if catalogue is None else _read_catalogue(catalogue, dataset.items.ids)
 
-    from pipeline.training.job import Job, Publication
+    from pipeline.runs.storing import Publication
+    from pipeline.training.job import Job
 
     job = Job(model, task or default_task(dataset), dataset, chosen, seed, Path(output or f"artifacts/{model}"))
     publication = Publication(refit, listed, Path(export_to) if export_to else None, keep, force) if export else None

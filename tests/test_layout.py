@@ -42,6 +42,7 @@ def test_help_imports_nothing_heavy(command):
 
 
 def test_keras_3_already_running_gets_a_clear_message():
-    code = "import os; os.environ.pop('TF_USE_LEGACY_KERAS', 0); import tensorflow as tf; tf.keras.layers; import models.framework"
+    code = "import os; os.environ['TF_USE_LEGACY_KERAS'] = '0'; "
+    code += "import tensorflow as tf; tf.keras.layers; import models.framework"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=False)
     assert "set TF_USE_LEGACY_KERAS=1" in done.stderr.splitlines()[-1]

@@ -56,9 +56,14 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
         raise KithError(f"another job is writing to {folder}; wait for it, or name another folder") from None
     with lock:
         (folder / claim).touch()  # a job killed before it writes `marker` still leaves a folder that is ours
-        for leftover in folder.glob(f"{PARTIAL}*"):
-            _remove(leftover)
+        remove_partials(folder)
         yield
+
+
+def remove_partials(folder: Path) -> None:
+    """Remove what killed jobs left half written. The caller must hold the folder's lock."""
+    for leftover in folder.glob(f"{PARTIAL}*"):
+        _remove(leftover)
 
 
 def _remove(path: Path) -> None:

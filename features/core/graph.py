@@ -25,8 +25,7 @@ class Graph(NamedTuple):
             kept = np.arange(len(owner)) - (np.cumsum(count) - count)[owner] < cap
             owner, target, values, count = owner[kept], target[kept], values[kept], np.minimum(count, cap)
         indices = (np.asarray(part, np.int32) for part in (np.cumsum(count) - count, count, owner, target))
-        start, count, owner, target = indices
-        return cls(start, count, owner, target, values.astype(np.float32)).padded(len(owner) + 1)
+        return cls._make([*indices, values.astype(np.float32)]).padded(len(owner) + 1)
 
     def padded(self, edges: int) -> "Graph":
         """The same graph with room for `edges` edges, so that views share one compiled shape."""

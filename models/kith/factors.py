@@ -20,14 +20,14 @@ def factor_tables(rated: sp.csr_array, residuals: sp.csr_array, circle: sp.csr_a
     user_factors, item_factors = _factorised(residuals, item_count[:, 0])
     circle_size = circle.sum(1)[:, None] + CIRCLE_SHRINKAGE
     return {
-        **{
-            "user_taste": user_taste,
-            "item_taste": item_taste,
-            "user_factors": user_factors,
-            "item_factors": item_factors,
-        },
-        **{"user_opinions": opinions, "item_opinions": residuals.T @ user_taste / (item_count + OPINION_SHRINKAGE)},
-        **{"circle_opinions": circle @ opinions / circle_size, "circle_factors": circle @ user_factors / circle_size},
+        "user_taste": user_taste,
+        "item_taste": item_taste,
+        "user_factors": user_factors,
+        "item_factors": item_factors,
+        "user_opinions": opinions,
+        "item_opinions": residuals.T @ user_taste / (item_count + OPINION_SHRINKAGE),
+        "circle_opinions": circle @ opinions / circle_size,
+        "circle_factors": circle @ user_factors / circle_size,
     }
 
 

@@ -37,12 +37,10 @@ def ranking_tables(evidence: Evidence, settings: RankingSettings) -> dict[str, A
     for weights in evidence.recency() if settings.forecasts(problem) else ():
         item_signals.append(np.log1p(np.bincount(problem.rows.item[evidence.targets], weights, problem.items)))
     tables = {
-        **{
-            "user_axes": users[:, : BANDS[-1]],
-            "power": power,
-            "item_axes": items,
-            "item_length": np.linalg.norm(items, axis=1),
-        },
+        "user_axes": users[:, : BANDS[-1]],
+        "power": power,
+        "item_axes": items,
+        "item_length": np.linalg.norm(items, axis=1),
         "user_scale": np.maximum(liked.sum(1), 1) ** (USER_POWER - 0.5),
         "user_signals": np.column_stack(
             [activity, np.log1p(np.diff(circle.indptr)), liked @ fame / (liked.sum(1) + 1)]

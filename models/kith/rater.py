@@ -48,7 +48,9 @@ class KithRater(Kith):
         width = 3 + len(products) + tables["user_signals"].shape[1] + tables["item_signals"].shape[1]
         labels = problem.labels[problem.split(TRAIN)]
         levels = np.unique(labels)
-        levels = levels if len(levels) <= MAX_LEVELS else np.linspace(*levels[[0, -1]], MAX_LEVELS, dtype=np.float32)
+        levels = (
+            levels if len(levels) <= MAX_LEVELS else np.linspace(levels[0], levels[-1], MAX_LEVELS, dtype=np.float32)
+        )
         super().__init__(problem, settings, width, len(levels))
         self.levels, self.products, self._train_tables = levels, products, MappingProxyType(tables)
         # The levels' overall shares, tilted by the biases' prediction, start about as well as the biases.
@@ -164,7 +166,7 @@ class KithRater(Kith):
         if "own_factors" in self.products:
             weights = tf.gather(nodes["people"].values, circle.edges)[..., 0] * circle.present
             weights /= tf.reduce_sum(weights, 1, keepdims=True) + CIRCLE_SHRINKAGE
-            # At the ridge solution, a user's factors are the sum of their items' factors times what is left unexplained.
+            # At the ridge solution, a user's factors are their items' factors weighted by what stays unexplained.
             unexplained = residual - dot(nodes, users, history.nodes, "user_factors", "item_factors")
             shares = {"opinions": residual / (count + OPINION_SHRINKAGE), "factors": unexplained / FACTOR_RIDGE}
             for kind, share in shares.items():

@@ -36,7 +36,7 @@ def all_neighbours(graph: Graph, nodes: tf.Tensor) -> Neighbours:
 
 
 def edge_positions(graph: Graph, nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """For every edge of `nodes [B]`: its owner's position in `nodes`, and its own in the graph. Not for compiled steps."""
+    """For every edge of `nodes [B]`: its owner's position in `nodes`, and its own in the graph. Not for XLA."""
     start = tf.gather(graph.start, nodes)
     edges = tf.ragged.range(start, start + tf.gather(graph.count, nodes), row_splits_dtype=tf.int32)
     ends = tf.math.unsorted_segment_sum(tf.ones_like(nodes), edges.row_splits[1:], tf.size(edges.values) + 1)

@@ -44,7 +44,7 @@ class Curriculum:
         """Each fold's tables and batches. `share` is an example's weight in its batch's mean, 0 in the padding."""
         random = np.random.default_rng([seed, epoch])
         shared = as_tensors(self._model.shared_tables(refit))
-        lasting = random.integers(2**31)
+        lasting = int(random.integers(2**31))
         if not self.lesson(0).tables:  # examples that carry all they need can mix across folds
             parts = [self.lesson(fold).examples for fold in range(self.folds(refit))]
             yield (

@@ -4,39 +4,24 @@ import contextlib
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from filelock import FileLock
-
-from features.core.atomic import LOCK, claimed, staged, write_json
+from features.core.atomic import claimed
 from features.core.command import say
 from features.core.dataset import Dataset
+from features.core.errors import KithError
 from models.data.problem import Problem
-from models.data.view import View
 from models.framework import keras, tf
 from models.recommender import Recommender
 from models.registry import model_class
-from pipeline.runs import figures, publishing, record
+from pipeline.runs import figures, publishing, record, storing
 from pipeline.runs.answers import record_answers
+from pipeline.runs.storing import Publication
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.devices import default_strategy, is_chief
 from pipeline.training.trainer import Trainer
-from pipeline.training.warm_start import WarmStart, save_weights
-from serving.export import check_export, write_export
-
-
-@dataclass(frozen=True)
-class Publication:
-    """What becomes of the measured model. See `pipeline.train.train`."""
-
-    refit: bool
-    catalogue: pd.DataFrame | None
-    export_to: Path | None
-    keep: int | None
-    force: bool
+from pipeline.training.warm_start import WarmStart, named_weights
 
 
 class Job:
@@ -66,6 +51,8 @@ class Job:
         chief, output = is_chief(strategy), self._output
         with claimed(output, record.MARKER) if chief else contextlib.nullcontext():
             guarded = (publication.export_to or output / "export") if publication and not publication.force else None
+            if not publication and publishing.exports(output / "export"):
+                raise KithError(f"{output} holds an export, which --no-export would leave stale; name another --output")
             if guarded:
                 publishing.check_counts(guarded, self._counts)
             with self._timed("setup"):
@@ -78,12 +65,16 @@ class Job:
             say(figures.table(found))
             if guarded:
                 publishing.check_quality(guarded, found)
-            measured = trainer.model.get_weights()
+            weights = {path: weight.numpy() for path, weight in named_weights(trainer.model).items()}
             if publication and publication.refit:
                 with self._timed("refit"):
                     trainer.refit()
             if chief:
-                self._store(trainer.model, measured, answers, found, publication)
+                version = storing.next_version(output)
+                if publication:
+                    with self._timed("export"):
+                        self._export(trainer.model, found, version, publication)
+                storing.store(output, version, answers, weights, found)
         return found
 
     def _trainer(self, strategy: tf.distribute.Strategy, resume: bool, warm_start: Path | None) -> Trainer:
@@ -126,57 +117,20 @@ class Job:
             "seconds": self._seconds,
         }
 
-    def _store(
-        self,
-        model: Recommender,
-        measured: list,
-        answers: record.Record,
-        found: dict[str, Any],
-        publication: Publication | None,
-    ) -> None:
-        """Every folder appears by rename, and `run.json` last: until then the earlier run is the one that is read."""
-        output = self._output
-        version = publishing.next_version(*(output / name for name in ("measured", "export", "explain")))
-        with staged(output / "measured" / str(version)) as draft:
-            if publication:
-                with self._timed("export"):
-                    self._publish(model, found, publication, version)
-            draft.mkdir()
-            answers.write(draft)
-            model.set_weights(measured)
-            save_weights(model, draft)
-        write_json(output / "metrics.json", found)
-        write_json(output / record.MARKER, self._run | {"version": version})
-        publishing.prune(output / "measured", 1)
-
-    def _publish(self, model: Recommender, found: dict[str, Any], publication: Publication, version: int) -> None:
-        output, dataset = self._output, self._dataset
+    def _export(self, model: Recommender, found: dict[str, Any], version: int, publication: Publication) -> None:
         if model.distribute_strategy.num_replicas_in_sync > 1:  # an export holds plain variables
             trained, model = model, self._kind(model.problem, self._settings)
             model.set_weights(trained.get_weights())
-        view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
         metadata = {key: self._run[key] for key in ("model", "task", "fingerprint")}
-        metadata |= {"counts": self._counts, "refit": publication.refit, "synthetic": found["synthetic"]}
+        metadata |= {"counts": self._counts, "synthetic": found["synthetic"]}
         metadata["metrics"] = {key: found[key] for key in ("validation", "test", "baseline")}
-        with (
-            staged(output / "export" / str(version)) as scoring,
-            staged(output / "explain" / str(version)) as explaining,
-        ):
-            write_export(model, view, publication.catalogue, metadata, scoring, explaining)
-            check_export(scoring)
-            check_export(explaining)
-        bases = [output / "export", output / "explain"]
-        if (shared := publication.export_to) and shared.resolve() != bases[0].resolve():
-            shared.mkdir(parents=True, exist_ok=True)
-            with FileLock(shared / LOCK):
-                publishing.copy_version(bases[0] / str(version), shared / str(publishing.next_version(shared)))
-                if publication.keep:
-                    publishing.prune(shared, publication.keep)
-        for base in bases if publication.keep else ():
-            publishing.prune(base, publication.keep or 1)
+        storing.publish(self._output, version, model, metadata, publication)
 
     @contextlib.contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
-        yield
+        try:
+            yield
+        except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:  # TensorFlow's OSError
+            raise KithError(f"{stage} in {self._output} failed: {error.message.strip().splitlines()[-1]}") from error
         self._seconds[stage] = round(time.perf_counter() - start, 2)

@@ -1,4 +1,4 @@
-"""Storing a measured model's weights, and starting a new model from them.
+"""Starting a new model from an earlier run's weights.
 
 The measured weights are used, not the served ones, which have learned from held-out rows.
 """
@@ -21,10 +21,6 @@ WEIGHTS = "weights.npz"
 
 def named_weights(model: Recommender) -> dict[str, Any]:
     return {path: weight for path, weight in model.get_weight_paths().items() if "optimizer" not in path}
-
-
-def save_weights(model: Recommender, folder: Path) -> None:
-    np.savez(folder / WEIGHTS, **{path: weight.numpy() for path, weight in named_weights(model).items()})
 
 
 class WarmStart:

@@ -17,9 +17,11 @@ import sys
 from models.backend import tf
 from pipeline.train import train
 
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+[cpu] = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-train("danser", sys.argv[1], sys.argv[2], settings={"epochs": 1, "steps": 6, "heads": 1}, strategy=strategy, export=False)
+settings = {"epochs": 1, "steps": 6, "heads": 1}
+train("danser", sys.argv[1], sys.argv[2], settings=settings, strategy=strategy, export=False)
 """
 
 

@@ -88,13 +88,14 @@ def test_a_model_worse_than_the_baseline_does_not_displace_the_served_one(publis
 def test_half_a_log_is_published_only_by_force(published, tmp_path, capsys):
     rows, links = small.frames()
     half = small.prepare(tmp_path / "half", rows[::2], links)
-    options = f"--model hosr --data {half} --output {tmp_path}/run --export-to {published}/base --set epochs=1 layers=1".split()
+    options = f"--model hosr --data {half} --output {tmp_path}/run --export-to {published}/base --set epochs=1".split()
     with pytest.raises(SystemExit, match="3"):
         command.run(module.main, options)
     assert "rows where version 1 had" in capsys.readouterr().err
     assert versions(published / "base") == [1]
+    (published / "base/0").mkdir()  # not an export of ours, so not ours to remove
     command.run(module.main, [*options, "--force", "--keep", "1"])
-    assert versions(published / "base") == [2]
+    assert versions(published / "base") == [0, 2]
 
 
 def test_an_export_that_does_not_load_is_not_published(published, small_data, monkeypatch):

@@ -1,0 +1,64 @@
+"""Writing a finished training into its run folder.
+
+Every folder appears by rename, and `run.json` last: until then the earlier training is the one that is read.
+"""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.core.atomic import remove_partials, staged, write_json
+from models.data.view import View
+from models.recommender import Recommender
+from pipeline.runs import publishing
+from pipeline.runs.record import MARKER, Record
+from pipeline.training.warm_start import WEIGHTS
+from serving.export import check_export, write_export
+from serving.loading import versions
+
+VERSIONED = ("measured", "export", "explain")
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What becomes of the measured model. See `pipeline.train.train`."""
+
+    refit: bool
+    catalogue: pd.DataFrame | None
+    export_to: Path | None
+    keep: int | None
+    force: bool
+
+
+def next_version(run: Path) -> int:
+    for name in (*VERSIONED, "checkpoints"):
+        remove_partials(run / name)
+    return publishing.next_version(*(run / name for name in VERSIONED))
+
+
+def publish(run: Path, version: int, model: Recommender, metadata: dict[str, Any], publication: Publication) -> None:
+    dataset = model.problem.dataset
+    view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
+    with staged(run / "export" / str(version)) as scoring, staged(run / "explain" / str(version)) as explaining:
+        write_export(model, view, publication.catalogue, metadata | {"refit": publication.refit}, scoring, explaining)
+        check_export(scoring)
+        check_export(explaining)
+    if publication.export_to and publication.export_to.resolve() != (run / "export").resolve():
+        publishing.share(run / "export" / str(version), publication.export_to, publication.keep)
+    for name in ("export", "explain"):
+        publishing.prune(run / name, publication.keep)
+
+
+def store(run: Path, version: int, record: Record, weights: dict[str, Any], figures: dict[str, Any]) -> None:
+    with staged(run / "measured" / str(version)) as draft:
+        draft.mkdir()
+        record.write(draft)
+        np.savez(draft / WEIGHTS, **weights)
+    write_json(run / "metrics.json", figures)
+    write_json(run / MARKER, record.run | {"version": version})
+    for earlier in versions(run / "measured")[:-1]:
+        shutil.rmtree(run / "measured" / str(earlier))
