@@ -19,11 +19,11 @@ class Settings(BaseModel):
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {}
 
     epochs: int = Field(25, ge=1, description="The most passes over the train rows")
-    patience: int = Field(3, ge=1, description="Epochs without a better validation result before training stops")
+    patience: int = Field(5, ge=1, description="Epochs without a better validation result before training stops")
     refit_epochs: int = Field(1, ge=0, description="Passes over all rows that turn the measured model into the served")
     optimizer: Literal["adam", "rmsprop", "sgd"] = Field("adam", description="The Keras optimiser")
     learning_rate: float = Field(0.02, gt=0, description="The first learning rate")
-    decay: float = Field(0.5, gt=0, le=1, description="Multiplies the learning rate after an epoch that is no better")
+    decay: float = Field(0.7, gt=0, le=1, description="Multiplies the learning rate after an epoch that is no better")
     anneal: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after every epoch")
     steps: int = Field(20, ge=1, description="Batches in an epoch, which sets the batch size")
     batch_size: int | None = Field(None, ge=1, description="A fixed batch size, in place of `steps`")
@@ -54,8 +54,14 @@ class Settings(BaseModel):
 class EmbeddingSettings(Settings):
     """For models that learn a vector for each user and item."""
 
+    RANKING: ClassVar[dict[str, Any]] = {"patience": 3, "decay": 0.5, "refit_epochs": 2}
+
     width: int = Field(10, ge=1, description="The embedding width, D")
-    ridge: float = Field(10.0, ge=0, description="L2 penalty on the embeddings, against the loss summed over all rows")
+    ridge: float = Field(
+        10.0,
+        ge=0,
+        description="L2 penalty on the embeddings (`kith`: on the network), against the loss summed over all rows",
+    )
     shrinkage: float = Field(10.0, ge=0, description="A node with n rows uses n / (n + shrinkage) of its embedding")
     statistics: bool = Field(True, description="Add a projection of the node's statistics to its embedding")
     pool: int = Field(
@@ -65,6 +71,8 @@ class EmbeddingSettings(Settings):
 
 class PairwiseSettings(EmbeddingSettings):
     """For models whose network sees a user and an item together, and so cannot score a catalogue at once."""
+
+    RANKING: ClassVar[dict[str, Any]] = EmbeddingSettings.RANKING | {"epochs": 20, "ridge": 3.0, "learning_rate": 0.03}
 
     base: Literal["learned", "paper"] = Field(
         "learned", description="The network adds to ridge biases (ranking: to a dot product), or to what the paper has"

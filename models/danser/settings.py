@@ -16,15 +16,11 @@ class DanserSettings(PairwiseSettings):
     heads: int = Field(4, ge=1, description="Policy heads, L")
     policy_every: int = Field(1, ge=1, description="Network steps for each policy step, n_p")
     policy_learning_rate: float = Field(0.1, gt=0, description="For the heads' plain gradient ascent")
-    dropout: float = Field(0.1, ge=0, lt=1, description="On the input of each tower layer")
+    dropout: float = Field(
+        0.1, ge=0, lt=1, description="DANSER: on each tower layer's input; HOSR: on each layer's output"
+    )
     local_l1: float = Field(1e-4, ge=0, description="The local-graph regulariser's weight, λ")
 
-    RANKING: ClassVar[dict[str, Any]] = {
-        "refit_epochs": 2,
-        "epochs": 20,
-        "ridge": 3.0,
-        "learning_rate": 0.03,
-    }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
             "base": "paper",

@@ -9,14 +9,15 @@ from models.settings import PairwiseSettings
 
 class GDSRecSettings(PairwiseSettings):
     width: int = Field(16, ge=1, description="The embedding width, D")
-    hidden: int = Field(16, ge=1, description="The width of the attention and preference networks")
+    hidden: int = Field(
+        16, ge=1, description="The width of GDSRec's attention and preference layers, or of `kith`'s first"
+    )
     pooling: Literal["attention", "mean", "max"] = Field("attention", description="How a history becomes one vector")
     buckets: Literal["signed", "absolute", "ratings"] = Field(
         "signed", description="Deviations from the mean with or without their sign, or the ratings themselves"
     )
     trust_strength: bool = Field(True, description="Weigh friends by T; otherwise equally")
 
-    RANKING: ClassVar[dict[str, Any]] = {"refit_epochs": 2, "epochs": 20, "ridge": 3.0, "learning_rate": 0.03}
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
             "base": "paper",

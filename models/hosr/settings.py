@@ -8,6 +8,9 @@ from models.settings import EmbeddingSettings
 
 
 class HOSRSettings(EmbeddingSettings):
+    steps: int = Field(40, ge=1)
+    learning_rate: float = Field(0.01, gt=0)
+    ridge: float = Field(5.0, ge=0)
     layers: int = Field(3, ge=1, description="Propagation layers, k")
     aggregation: Literal["attention", "last", "mean"] = Field("attention", description="How the layers become one")
     graph_dropout: float = Field(0.2, ge=0, lt=1, description="The share of links removed, anew each epoch")
@@ -15,13 +18,14 @@ class HOSRSettings(EmbeddingSettings):
     history_dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the sum of a user's items")
     loss: Literal["softmax", "bpr"] = Field("softmax", description="Ranking: the whole pool against a positive, or one")
 
-    RANKING: ClassVar[dict[str, Any]] = {
+    RANKING: ClassVar[dict[str, Any]] = EmbeddingSettings.RANKING | {
         "width": 64,
         "ridge": 6.0,
         "shrinkage": 1.0,
         "dropout": 0.4,
-        "refit_epochs": 2,
         "epochs": 40,
+        "steps": 20,
+        "learning_rate": 0.02,
     }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {

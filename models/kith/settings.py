@@ -43,7 +43,7 @@ class RankingSettings(KithSettings):
     refit_epochs: int = Field(0, ge=0, description="The network holds nothing of any one user, so it needs no refit")
     candidates: int = Field(150, ge=1, description="Retrieved items that the network reorders for one list")
     lists: int = Field(9000, ge=1, description="The most users' lists that the network learns from")
-    rank: int = Field(256, ge=1, description="Of the low-rank filter")
+    rank: int = Field(256, ge=1, description="The rank of the low-rank filter")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
 
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {

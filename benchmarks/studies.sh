@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# benchmarks/studies.sh DATASETS OUTPUT STUDY ...
+# Redo the studies of docs/results.md. DATASETS holds a folder for each dataset, with interactions.csv and trust.csv.
+# Studies: danser, gdsrec, hosr, planted-rating, planted-ranking, kith-DATASET, signals-DATASET.
+set -euo pipefail
+datasets=$1 output=$2
+
+prepare() {
+  data=$output/$study/data
+  python -m pipeline.preprocess --interactions "$datasets/$1/interactions.csv*" --trust "$datasets/$1/trust.csv*" --output "$data"
+}
+
+compare() {
+  echo "== $*"
+  python -m pipeline.compare --data "$data" --output "$output/$study/compare" --seeds 1 --graphs real "$@"
+  cat "$output/$study/compare/results.csv" >> "$output/$study/all.csv"
+}
+
+sweeps() {
+  for sweep in "${@:2}"; do compare --models "$1" --sweep "$sweep"; done
+}
+
+for study in "${@:3}"; do
+  rm -f "$output/$study/all.csv"
+  case $study in
+    danser)
+      prepare filmtrust
+      compare --models danser --variants all
+      sweeps danser local_l1=0,0.01 dropout=0.5 width=20 neighbours=3 base=paper statistics=false residual=false
+      ;;
+    gdsrec)
+      prepare filmtrust
+      compare --models gdsrec --variants mean_pooling max_pooling no_social equal_trust raw_ratings absolute_buckets
+      sweeps gdsrec delta=0,2 'shares=[60,20,20]' base=paper statistics=false residual=false
+      compare --models gdsrec --variants paper --set width=64 hidden=64 epochs=6
+      ;;
+    hosr)
+      prepare lastfm
+      compare --models hosr --variants all
+      sweeps hosr width=10 graph_dropout=0,0.6 dropout=0 loss=bpr
+      ;;
+    planted-*)
+      data=$output/$study/data
+      python -m pipeline.preprocess --output "$data"
+      compare --models danser gdsrec hosr --task "${study#*-}" --seeds 3 --graphs real shuffled
+      ;;
+    kith-*)
+      prepare "${study#*-}"
+      compare --models kith --graphs real none
+      ;;
+    signals-*)
+      prepare "${study#*-}"
+      compare --models kith --graphs real none --variants all
+      ;;
+    *)
+      echo "unknown study: $study" >&2
+      exit 2
+      ;;
+  esac
+done
