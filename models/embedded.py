@@ -17,6 +17,10 @@ from models.tasks import losses
 from models.tasks.negatives import Pool, proposal, sample_pool
 
 
+def _pool_scores(nodes: Tables, users: tf.Tensor, pool: Pool) -> tf.Tensor:
+    return tf.matmul(tf.gather(nodes["queries"], users), tf.gather(nodes["keys"], pool.items), transpose_b=True)
+
+
 class EmbeddingModel(Recommender):
     """`encode` gives `queries [U, d]` and `keys [I, d]`, whose products order the catalogue for a user."""
 
@@ -61,7 +65,7 @@ class EmbeddingModel(Recommender):
         self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, pool: Pool, noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor]:
         loss = losses.sampled_softmax(
-            dot(nodes, users, items)[:, 0], self.retrieve(nodes, users, pool.items) + pool.log_weights
+            dot(nodes, users, items)[:, 0], _pool_scores(nodes, users, pool) + pool.log_weights
         )
         return loss, loss
 
@@ -120,7 +124,7 @@ class PairwiseModel(EmbeddingModel):
         self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, pool: Pool, noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor]:
         retrieval, _ = super().ranking_losses(nodes, users, items, pool, noise)
-        logits = self.retrieve(nodes, users, pool.items) if self.adds_to_base else 0.0
+        logits = _pool_scores(nodes, users, pool) if self.adds_to_base else 0.0
         negatives, weights = pool.draw(logits, self.settings.negatives, noise)
         targets = Targets(
             tf.concat([items, negatives], 1),

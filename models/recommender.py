@@ -12,6 +12,7 @@ from models.data.problem import Problem
 from models.data.view import View
 from models.framework import keras, tf, tfrs
 from models.layers.noise import Noise
+from models.layers.top_k import GROUP
 from models.settings import Settings
 
 Tables = Mapping[str, Any]  # arrays and graphs by name
@@ -49,7 +50,7 @@ class Recommender(tfrs.Model):
     """Training, evaluation and export all score through `encode` and `forward`."""
 
     Settings: ClassVar[type[Settings]] = Settings
-    pairwise: ClassVar[bool] = False  # whether `retrieve` only approximates `forward`
+    pairwise: ClassVar[bool] = False  # whether retrieval only approximates `forward`
     # How `models.scoring` cuts up a large request.
     pairs_at_once, users_at_once, pairs_per_row = 4096, 4096, 1
 
@@ -73,14 +74,16 @@ class Recommender(tfrs.Model):
         """Score `users [B]` with `items [B, N]`: standardised ratings, or logits for ranking."""
         raise NotImplementedError
 
-    def retrieve(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor | None = None) -> tf.Tensor:
-        """Cheap scores of the same `items [P]` for every user, or of the whole catalogue: `[B, P]`."""
-        keys = nodes["keys"] if items is None else tf.gather(nodes["keys"], items)
-        return tf.matmul(tf.gather(nodes["queries"], users), keys, transpose_b=True)
+    def freeze(self, tables: Tables) -> Tables:
+        """`encode` for inference. The `keys` are also laid out as whole groups of columns, which multiply fastest."""
+        nodes = self.encode(tables)
+        if "keys" not in nodes:
+            return nodes
+        return {**nodes, "columns": tf.pad(tf.transpose(nodes["keys"]), [[0, 0], [0, -self.problem.items % GROUP]])}
 
     def shortlist(self, nodes: Tables, users: tf.Tensor, select: Selector) -> tuple[tf.Tensor, tf.Tensor]:
-        """The items that `select` picks from the retrieval scores, and their exact scores."""
-        items, scores = select(self.retrieve(nodes, users))
+        """The items that `select` picks by the product of `queries` and `keys`, and their exact scores."""
+        items, scores = select(tf.matmul(tf.gather(nodes["queries"], users), nodes["columns"]))
         return items, self.forward(nodes, users, items).score if self.pairwise else scores
 
     def explain(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> Explanation:

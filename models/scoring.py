@@ -63,7 +63,8 @@ def recommend(
     count = tf.maximum(2 * k, min(model.settings.candidates, model.problem.items)) if model.pairwise else k
 
     def select(scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        items, scores = top_k.best_items(tf.nn.bias_add(scores, unlisted), barred, tf.maximum(tf.reduce_max(count), 1))
+        offsets = tf.pad(unlisted, [[0, scores.shape[1] - unlisted.shape[0]]], constant_values=top_k.BARRED)
+        items, scores = top_k.best_items(tf.nn.bias_add(scores, offsets), barred, tf.maximum(tf.reduce_max(count), 1))
         return tf.where(tf.range(tf.shape(items)[1]) < count[:, None], items, 0), scores
 
     return model.shortlist(nodes, users, select)

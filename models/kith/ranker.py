@@ -10,7 +10,8 @@ from models import scoring
 from models.data.evidence import MEMORIES, Evidence
 from models.data.problem import Problem
 from models.framework import tf
-from models.kith.filters import Filters, ranking_tables, signal_count
+from models.kith.filters import Filters, signal_count
+from models.kith.matrices import ranking_tables
 from models.kith.model import Kith
 from models.kith.settings import RankingSettings
 from models.layers import graphs, top_k

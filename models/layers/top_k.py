@@ -5,7 +5,7 @@ import numpy as np
 from models.framework import tf
 
 BARRED = -1e30  # finite, because JSON cannot carry infinity
-GROUP = 16
+GROUP = 32
 
 
 def unlisted(listed: np.ndarray) -> np.ndarray:
@@ -17,19 +17,20 @@ def best_items(scores: tf.Tensor, barred: tf.Tensor, k: tf.Tensor | int) -> tupl
     """From `scores [B, I]`, less the `barred [E, 2]` cells: `[B, min(k, I)]` items, best first, and their scores.
 
     A row with too few items ends in item 0. Only the `k` groups with the highest maxima can hold the
-    best `k` items, so the slow selection sees a sixteenth of the scores after one vectorised pass.
+    best `k` items, so the slow selection sees a thirty-second of the scores after one vectorised pass.
     """
     scores = tf.tensor_scatter_nd_update(scores, barred, tf.fill(tf.shape(barred)[:1], BARRED))
     catalogue = scores.shape[1]
     groups = catalogue // GROUP
-    if groups >= 128:
-        peaks = tf.reduce_max(tf.reshape(scores[:, : GROUP * groups], [-1, GROUP, groups]), 1)
+    if groups >= 64:
+        grouped = tf.reshape(scores[:, : GROUP * groups], [-1, GROUP])
+        peaks = tf.reshape(tf.reduce_max(grouped, 1), [-1, groups])
         leading = tf.math.top_k(peaks, tf.minimum(k, groups), sorted=False).indices
-        members = tf.reshape(leading[:, :, None] + groups * tf.range(GROUP), [-1, GROUP * tf.shape(leading)[1]])
-        rest = tf.range(GROUP * groups, catalogue) + tf.zeros_like(members[:, :1])
-        members = tf.concat([members, rest], 1)
-        values, chosen = tf.math.top_k(take(scores, members), tf.minimum(k, catalogue))
-        items = take(members, chosen)
+        values = tf.gather(grouped, leading + groups * tf.range(tf.shape(scores)[0])[:, None])
+        values = tf.concat([tf.reshape(values, [-1, GROUP * tf.shape(leading)[1]]), scores[:, GROUP * groups :]], 1)
+        leading = tf.pad(leading, [[0, 0], [0, 1]], constant_values=groups)  # the items past the last whole group
+        values, chosen = tf.math.top_k(values, tf.minimum(k, catalogue))
+        items = take(leading, chosen // GROUP) * GROUP + chosen % GROUP
     else:
         values, items = tf.math.top_k(scores, tf.minimum(k, catalogue))
     return tf.where(values > BARRED / 2, items, 0), values

@@ -32,7 +32,7 @@ class Examiner:
         self._lists = traced(self._best, reduce_retracing=True)
 
     def refresh(self) -> None:
-        self.nodes = self.model.encode(self.tables)
+        self.nodes = self.model.freeze(self.tables)
 
     def validate(self) -> tuple[float, dict[str, float]]:
         """What early stopping maximises, and the validation metrics behind it."""

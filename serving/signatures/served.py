@@ -44,7 +44,7 @@ class Served:
         dataset = self.problem.dataset
         self.scale = dataset.scale if view.index == dataset.served_view else dataset.train_scale
         self.restricted = catalogue is not None
-        self.nodes = Stored(model.encode(as_tensors(model.tables(view))))
+        self.nodes = Stored(model.freeze(as_tensors(model.tables(view))))
         self.user_lookup, self.item_lookup = _lookup(dataset.users.ids), _lookup(dataset.items.ids)
         eligible = np.arange(self.problem.items) > 0
         if catalogue is not None:

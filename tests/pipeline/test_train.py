@@ -190,3 +190,12 @@ def test_damage_and_newer_formats_are_named(published):
     (run / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(KithError, match="newer than this Kith"):
         Record.read(run)
+
+
+@pytest.mark.parametrize(("name", "task"), [("kith", "rating"), ("kith", "ranking"), ("gdsrec", "ranking")])
+def test_three_users_with_constant_ratings_and_no_links_train(name, task, tmp_path):
+    rows = pd.DataFrame({"user": list("aaabbbccc"), "item": list("123234345"), "rating": 4.0})
+    train(name, small.prepare(tmp_path / "data", rows), tmp_path / "run", task=task, settings={"epochs": 1})
+    lists = recommend(tmp_path / "run")
+    assert set(lists.query("user == 'a'")["item"]) == {"4", "5"}
+    assert task == "ranking" or (lists["score"] == 4).all()
