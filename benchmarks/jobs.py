@@ -16,7 +16,7 @@ GDSREC_WIDE = ("--set", "width=64", "epochs=3", "--no-export")
 
 def prepare(folder: Path, work: Path) -> Cost:
     files = "--interactions", folder / "interactions.csv*", "--trust", folder / "trust.csv*"
-    return timed("pipeline.preprocess", *files, "--output", work / folder.name / "data")
+    return timed("pipeline.preprocess", *files, "--output", work / "data")
 
 
 def train(work: Path, model: str, run: str, *options: str) -> tuple[Cost, float]:
@@ -35,30 +35,33 @@ def predict(data: Path, run: Path) -> Cost:
     )
 
 
+def ciao(folder: Path, work: Path) -> list[bool]:
+    return [
+        report("preprocess, s", prepare(folder, work).seconds, most=10),
+        report("GDSRec at D=64, examples/s", train(work, "gdsrec", "wide", *GDSREC_WIDE)[1], least=33_000),
+        report("  with hidden layers of 64 too", train(work, "gdsrec", "wider", *GDSREC_WIDE, "--set", "hidden=64")[1]),
+    ]
+
+
+def epinions(folder: Path, work: Path) -> list[bool]:
+    prepared = prepare(folder, work)
+    trained, rate = train(work, "danser", "danser")
+    return [
+        report("DANSER, examples/s", rate, least=70_000),
+        report("from files to a DANSER export, s", prepared.seconds + trained.seconds, most=240),
+        report("  peak memory, GiB", max(prepared.gibibytes, trained.gibibytes), most=4),
+        report("a million pairs through predict, s", predict(work / "data", work / "danser").seconds, most=30),
+    ]
+
+
 def main(arguments: list[str]) -> None:
+    suites = {"ciao": ciao, "epinions": epinions}
     parser = command.parser("benchmarks.jobs", __doc__)
-    parser.add_argument(
-        "datasets", type=Path, help="holds ciao/ and epinions/, each with interactions.csv and trust.csv"
-    )
+    parser.add_argument("suite", choices=suites)
+    parser.add_argument("folder", type=Path, help="holds that dataset's interactions.csv and trust.csv")
     parser.add_argument("--work", type=Path, default=Path("artifacts/benchmarks"), help="default: %(default)s")
     options = parser.parse_args(arguments)
-    ciao, epinions = options.work / "ciao", options.work / "epinions"
-
-    met = [report("preprocess ciao, s", prepare(options.datasets / "ciao", options.work).seconds, most=10)]
-    met.append(
-        report("GDSRec on ciao at D=64, examples/s", train(ciao, "gdsrec", "wide", *GDSREC_WIDE)[1], least=33_000)
-    )
-    report("  and with hidden layers of 64 too", train(ciao, "gdsrec", "wider", *GDSREC_WIDE, "--set", "hidden=64")[1])
-
-    prepared = prepare(options.datasets / "epinions", options.work)
-    trained, rate = train(epinions, "danser", "danser")
-    met += [
-        report("DANSER on epinions, examples/s", rate, least=70_000),
-        report("epinions from files to a DANSER export, s", prepared.seconds + trained.seconds, most=240),
-        report("  peak memory, GiB", max(prepared.gibibytes, trained.gibibytes), most=4),
-        report("a million pairs through predict, s", predict(epinions / "data", epinions / "danser").seconds, most=30),
-    ]
-    sys.exit(0 if all(met) else 1)
+    sys.exit(0 if all(suites[options.suite](options.folder, options.work / options.suite)) else 1)
 
 
 if __name__ == "__main__":

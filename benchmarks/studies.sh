@@ -12,7 +12,7 @@ prepare() {
 
 compare() {
   echo "== $*"
-  python -m pipeline.compare --data "$data" --output "$output/$study/compare" --seeds 1 --graphs real "$@"
+  python -m pipeline.compare --data "$data" --output "$output/$study/compare" --seeds 1 --graphs real "${shared[@]}" "$@"
   cat "$output/$study/compare/results.csv" >> "$output/$study/all.csv"
 }
 
@@ -21,23 +21,27 @@ sweeps() {
 }
 
 for study in "${@:3}"; do
+  shared=()
   rm -f "$output/$study/all.csv"
   case $study in
     danser)
       prepare filmtrust
-      compare --models danser --variants all
-      sweeps danser local_l1=0,0.01 dropout=0.5 width=20 neighbours=3 base=paper statistics=false residual=false
+      compare --models danser --variants dual_emb dual_gcn user_gat item_gat fusion_{max,mean,concatenation,weights}
+      sweeps danser local_l1=0.01 dropout=0.5 width=20 neighbours=3 base=paper statistics=false
+      compare --models danser --variants paper --set epochs=10
       ;;
     gdsrec)
       prepare filmtrust
       compare --models gdsrec --variants mean_pooling max_pooling no_social equal_trust raw_ratings absolute_buckets
       sweeps gdsrec delta=0,2 'shares=[60,20,20]' base=paper statistics=false residual=false
-      compare --models gdsrec --variants paper --set width=64 hidden=64 epochs=6
+      compare --models gdsrec --variants paper --set width=64 hidden=64 epochs=4
       ;;
     hosr)
       prepare lastfm
+      compare --models hosr
+      shared=(--set width=10 pool=256)
       compare --models hosr --variants all
-      sweeps hosr width=10 graph_dropout=0,0.6 dropout=0 loss=bpr
+      sweeps hosr graph_dropout=0,0.6 dropout=0 loss=bpr
       ;;
     planted-*)
       data=$output/$study/data

@@ -4,6 +4,7 @@ Shapes: `B` users, each with `N` items; `U` users and `I` items in all.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,6 +18,15 @@ from models.settings import Settings
 
 Tables = Mapping[str, Any]  # arrays and graphs by name
 Selector = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]  # scores [B, I] to items and scores [B, C]
+
+
+OPTIMIZERS = {
+    "adam": keras.optimizers.Adam,
+    # An embedding's gradients are tiny, and Keras's first accumulator of 0.1 would swamp them.
+    "adagrad": partial(keras.optimizers.Adagrad, initial_accumulator_value=1e-6),
+    "rmsprop": keras.optimizers.RMSprop,
+    "sgd": keras.optimizers.SGD,
+}
 
 
 class Prediction(NamedTuple):
@@ -126,8 +136,7 @@ class Recommender(tfrs.Model):
 
     def compile(self) -> None:
         """Make the optimiser. Keras's own `fit` is not used: a batch comes with its fold's tables."""
-        kind = {"adam": keras.optimizers.Adam, "rmsprop": keras.optimizers.RMSprop, "sgd": keras.optimizers.SGD}
-        self.optimizer = kind[self.settings.optimizer](self.settings.learning_rate, jit_compile=False)
+        self.optimizer = OPTIMIZERS[self.settings.optimizer](self.settings.learning_rate, jit_compile=False)
         self.optimizer.build(self.network_weights())
         # Gradients are summed between devices outside XLA, so with several only this half of a step is compiled.
         several = tf.distribute.get_strategy().num_replicas_in_sync > 1

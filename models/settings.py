@@ -21,7 +21,7 @@ class Settings(BaseModel):
     epochs: int = Field(25, ge=1, description="The most passes over the train rows")
     patience: int = Field(5, ge=1, description="Epochs without a better validation result before training stops")
     refit_epochs: int = Field(1, ge=0, description="Passes over all rows that turn the measured model into the served")
-    optimizer: Literal["adam", "rmsprop", "sgd"] = Field("adam", description="The Keras optimiser")
+    optimizer: Literal["adam", "adagrad", "rmsprop", "sgd"] = Field("adam", description="The Keras optimiser")
     learning_rate: float = Field(0.02, gt=0, description="The first learning rate")
     decay: float = Field(0.7, gt=0, le=1, description="Multiplies the learning rate after an epoch that is no better")
     anneal: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after every epoch")

@@ -18,6 +18,8 @@ class GraphAttention(keras.layers.Layer):
         super().__init__()
         self.attends, self.residual = settings.attention, settings.residual
         self.transform = dense(settings.width, settings.width, "elu")
+        if not self.residual:  # products of outputs near zero are a saddle that is slow to leave
+            self.transform.bias.assign(tf.ones(settings.width))
         self.scorer = self.add_weight("scorer", (1, 2 * settings.width))
         if link_features:
             self.link_gate = self.add_weight("link_gate", (link_features, 2 * settings.width))

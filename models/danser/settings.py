@@ -32,7 +32,7 @@ class DanserSettings(PairwiseSettings):
             "batch_size": 64,
             "dropout": 0.5,
             "local_l1": 0.001,
-            "optimizer": "sgd",
+            "optimizer": "adagrad",
             "learning_rate": 0.1,
             "policy_every": 1000,
             "policy_learning_rate": 0.01,

@@ -83,7 +83,7 @@ def graph_sentence(model: str, real: Scores, controls: Mapping[str, Scores]) -> 
         answer = f"Your links suit {model} better than random ones, but are not shown to be better than none"
     else:
         answer = f"There is no clear sign that your social graph helps or hurts {model}"
-    return f"{answer}: {metric_text(metric)} is {real.mean:.4f} with it, against {' and '.join(clauses)}."
+    return f"{answer}: {metric_text(metric)} is {real.mean:.4f} with your graph, against {' and '.join(clauses)}."
 
 
 def p_text(p_value: float) -> str:
