@@ -8,6 +8,7 @@ from models.settings import PairwiseSettings
 
 
 class GDSRecSettings(PairwiseSettings):
+    candidates: int = Field(1000, ge=1)  # on ratings only the item's bias picks them, and the network adds more
     width: int = Field(16, ge=1, description="The embedding width, D")
     hidden: int = Field(
         16, ge=1, description="The width of GDSRec's attention and preference layers, or of `kith`'s first"
@@ -18,6 +19,7 @@ class GDSRecSettings(PairwiseSettings):
     )
     trust_strength: bool = Field(True, description="Weigh friends by T; otherwise equally")
 
+    RANKING: ClassVar[dict[str, Any]] = PairwiseSettings.RANKING | {"candidates": 200}
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
             "base": "paper",
