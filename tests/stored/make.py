@@ -1,0 +1,144 @@
+"""Write an archive of all that a release stores, with the answers that it gave, for `tests/test_stored.py`.
+
+Run it from the root of that release's tree, so that it imports that release's code:
+
+    PYTHONPATH=. python PATH/TO/make.py PATH/TO/NAME.tar.xz
+
+`0.1.0.tar.xz` was written by commit 4a2d9fb, from synthetic data. Never write an archive again: add one when a
+format changes.
+
+    data/NAME/        prepared data
+    runs/NAME/        a finished run; only EXPORTED has exports
+    stopped/NAME/     a run that was stopped in its second epoch
+    expected.json     each run's options and figures, each signature's answer, and a digest of each prepared array
+"""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import os
+import signal
+import sys
+import tarfile
+import tempfile
+from contextlib import chdir, suppress
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+from features.datasets.synthetic import generate
+from features.prepared import load
+from pipeline.evaluate import evaluate
+from pipeline.predict import predict
+from pipeline.preprocess import preprocess
+from pipeline.recommend import recommend
+from pipeline.train import train
+
+SHORT = {"epochs": 2, "steps": 4}
+NARROW = {"width": 4, "retrieval_width": 4}
+# `kith` reads other signals when the split is by time, so it has runs on both kinds of data.
+MODELS = [
+    ("kith", "plain", {}),
+    ("kith", "timed", {"hidden": 8}),
+    ("danser", "timed", NARROW),
+    ("gdsrec", "timed", NARROW | {"hidden": 4}),
+    ("hosr", "plain", {"width": 4}),
+]
+RUNS = {
+    f"{model}-{task}-{data}": {"model": model, "data": f"data/{data}", "task": task, "settings": SHORT | settings}
+    for model, data, settings in MODELS
+    for task in ("rating", "ranking")
+}
+EXPORTED = STOPPED = "kith-rating-plain"
+PAIRS = {"user": ["1", "2", "3", "stranger"], "item": ["5", "stranger", "7", "8"]}
+CALLS = {
+    "serving_default": PAIRS,
+    "recommend": {"user": ["1", "stranger"], "k": [5, 3], "exclude": [["2"], [""]]},
+    "rank": {"user": ["1"], "items": [["3", "stranger", "4", ""]]},
+    "recommend_new": {"history": [["1", "2"]], "friends": [["3"]], "k": [5], "exclude": [["4"]]},
+    "similar": {"item": ["1"], "k": [5], "exclude": [["2"]]},
+    "explain": PAIRS,
+}
+
+
+def arrays(folder):
+    """A digest of each array of prepared data, whatever its integer or float type."""
+    data = load(folder)
+    return {
+        f"{table}.{field.name}": _digest(getattr(getattr(data, table), field.name))
+        for table in ("rows", "users", "items", "links", "coclicks")
+        for field in dataclasses.fields(getattr(data, table))
+    }
+
+
+def _digest(array):
+    return hashlib.sha256(json.dumps(np.asarray(array).tolist()).encode()).hexdigest()[:16]
+
+
+def answers(run):
+    """What each signature and each batch job answers, as lists."""
+    from serving.loading import Export
+
+    exports = {name: Export.newest(Path(run, name)) for name in ("export", "explain")}
+    found = {
+        name: exports["explain" if name == "explain" else "export"](name, **inputs) for name, inputs in CALLS.items()
+    }
+    found["predict job"] = predict(run, pd.DataFrame(PAIRS))
+    found["recommend job"] = recommend(run, k=2)
+    return {
+        f"{call}: {name}": np.asarray(value, str if value.dtype == object else None).tolist()
+        for call, outputs in found.items()
+        for name, value in outputs.items()
+    }
+
+
+def _prepare():
+    rows, links = generate(rows=400, users=50, items=40, links=150, seed=2)
+    random = np.random.default_rng(0)
+    preprocess(rows, links, output="data/plain", folds=2, tau=1)
+    rows["timestamp"], links["timestamp"] = (1.7e9 + random.integers(0, 10**7, len(each)) for each in (rows, links))
+    links["weight"], links["messages"] = random.integers(1, 4, (2, len(links)))
+    preprocess(rows, links, output="data/timed", folds=2, tau=1, edge_features=["messages"])
+
+
+def _stop(name):
+    from pipeline.training.devices import Step
+
+    steps, step = itertools.count(1), Step.__call__
+
+    def interrupted(*arguments):
+        if next(steps) == SHORT["steps"] + 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return step(*arguments)
+
+    with mock.patch.object(Step, "__call__", interrupted), suppress(SystemExit):
+        train(**RUNS[name], output=f"stopped/{name}", export=False)
+
+
+def make(archive):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        _prepare()
+        for name, options in RUNS.items():
+            train(**options, output=f"runs/{name}", export=name == EXPORTED)
+        _stop(STOPPED)
+        expected = {
+            "data": {data.as_posix(): arrays(data) for data in sorted(Path("data").iterdir())},
+            "runs": {name: {"options": RUNS[name], "figures": evaluate(f"runs/{name}")} for name in RUNS},
+            "answers": answers(f"runs/{EXPORTED}"),
+        }
+        Path("expected.json").write_text(json.dumps(expected), encoding="utf-8")
+        with tarfile.open(archive, "x:xz", preset=9) as packed:
+            for name in sorted(os.listdir()):
+                packed.add(name, filter=_anonymous)
+
+
+def _anonymous(member):
+    """Nothing reads the TensorBoard logs back, and their names hold the machine's."""
+    return None if "/logs" in member.name else member.replace(mtime=0, uid=0, gid=0, uname="", gname="", deep=False)
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]).resolve())

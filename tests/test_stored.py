@@ -1,0 +1,95 @@
+"""What a release has stored opens whole in every later one. `tests/stored/make.py` says how the archive was made."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from features.prepared import load, read_manifest
+from features.transforms import rebuild
+from pipeline.evaluate import evaluate
+from pipeline.runs.record import Record
+from pipeline.train import train
+from pipeline.training.devices import Step
+from tests.stored import make
+
+ARCHIVE = Path(__file__).with_name("stored") / "0.1.0.tar.xz"
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    """What the release answered. The test runs in a fresh copy of what it stored."""
+    with tarfile.open(ARCHIVE) as packed:
+        packed.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def no_learning(monkeypatch):
+    """Steps change no weight, so a model answers with what it loaded, and no step is compiled."""
+    monkeypatch.setattr(Step, "__call__", lambda *_: 0.0)
+
+
+def assert_holds(found, stored, path=""):
+    """A later release may add keys, and must keep these."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(found[key], value, f"{path}/{key}")
+    elif isinstance(stored, list):
+        for position, (ours, theirs) in enumerate(zip(found, stored, strict=True)):
+            assert_holds(ours, theirs, f"{path}/{position}")
+    else:
+        assert found == pytest.approx(stored, abs=1e-4, nan_ok=True), path
+
+
+def assert_same_answers(run, stored):
+    found = Record.read(Path(run))
+    scores = [name for name in ("score", "negative_score") if name in stored.rows]
+    np.testing.assert_allclose(found.rows[scores], stored.rows[scores], atol=1e-3)
+    # Rounding may swap two items that all but tie.
+    assert len(stored.lists.merge(found.lists)) >= 0.98 * len(stored.lists)
+
+
+@pytest.mark.parametrize("folder", ["data/plain", "data/timed"])
+def test_prepared_data_loads_as_it_did_and_can_be_rebuilt(expected, folder):
+    assert_holds(make.arrays(folder), expected["data"][folder])
+    assert len(pd.read_parquet(f"{folder}/splits.parquet")) == len(load(folder).rows.user)
+    rebuild(Path(folder), Path("rebuilt"), "real", 0)
+    assert_holds(make.arrays("rebuilt"), expected["data"][folder])
+    assert read_manifest(Path("rebuilt"))["fingerprint"] == load(folder).fingerprint
+
+
+def test_runs_evaluate_as_they_did(expected):
+    for name, run in expected["runs"].items():
+        assert_holds(evaluate(f"runs/{name}"), run["figures"], name)
+
+
+def test_exports_answer_every_signature_and_batch_job_as_they_did(expected):
+    assert_holds(make.answers(f"runs/{make.EXPORTED}"), expected["answers"])
+
+
+@pytest.mark.parametrize("name", make.RUNS)
+def test_a_warm_start_begins_with_the_stored_model(expected, no_learning, name):
+    train(**expected["runs"][name]["options"], output="warm", warm_start=f"runs/{name}", export=False)
+    assert_same_answers("warm", Record.read(Path("runs", name)))
+
+
+@pytest.mark.parametrize("name", make.RUNS)
+def test_a_finished_run_resumes_as_the_stored_model(expected, no_learning, name):
+    run = Path("runs", name)
+    stored = Record.read(run)
+    shutil.rmtree(run / "export", ignore_errors=True)  # exporting again is slow, and reads nothing that is stored
+    train(**expected["runs"][name]["options"], output=run, resume=True, export=False)
+    assert Record.read(run).run["version"] == 2
+    assert_same_answers(run, stored)
+
+
+def test_a_stopped_run_resumes_to_the_unbroken_one(expected):
+    name = make.STOPPED
+    train(**expected["runs"][name]["options"], output=f"stopped/{name}", resume=True, export=False)
+    assert_same_answers(f"stopped/{name}", Record.read(Path("runs", name)))
