@@ -1,5 +1,6 @@
 """From a folder of prepared data to a `Dataset`."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ TABLES = ("rows", "item_histories", "users", "items", "links", "coclicks")
 
 def load(path: Path | str) -> Dataset:
     """The prepared data in the folder `path`, with every checksum verified. Its arrays may be read-only."""
-    manifest, tables = read_tables(Path(path))
+    manifest, tables = read_tables(Path(path), _as_loaded)
     rows, links = tables["rows"], tables["links"]
     global_mean = np.array(manifest["global_mean"], np.float32)
     extra = np.empty((len(links["user"]), len(manifest["settings"]["edge_features"])), np.float32)
@@ -24,9 +25,8 @@ def load(path: Path | str) -> Dataset:
         extra[:, index] = links[f"extra_{index}"]
     return Dataset(
         rows=Rows(
-            rating=rows["rating"].astype(np.float32),
             by_item=tables["item_histories"]["row"],
-            **_pick(rows, "user", "item", "timestamp", "split", "fold", "user_bucket", "item_bucket"),
+            **_pick(rows, "user", "item", "rating", "timestamp", "split", "fold", "user_bucket", "item_bucket"),
         ),
         users=_nodes(tables["users"], global_mean),
         items=_nodes(tables["items"], global_mean),
@@ -41,15 +41,16 @@ def load(path: Path | str) -> Dataset:
     )
 
 
-def read_tables(folder: Path) -> tuple[Manifest, dict[str, Block]]:
-    """The manifest and every stored column, all of one generation."""
+def read_tables(
+    folder: Path, narrow: Callable[[pa.Table], pa.Table] = lambda table: table
+) -> tuple[Manifest, dict[str, Block]]:
+    """The manifest and every stored column, all of one generation. `narrow` is applied to each file's table."""
     while True:
         manifest = read_manifest(folder)
         generation = folder / manifest["generation"]
         try:
             return manifest, {
-                name: records.to_block(pa.concat_tables(_read(generation, entry) for entry in manifest["files"][name]))
-                for name in TABLES
+                name: _joined(narrow(_read(generation, entry)) for entry in manifest["files"][name]) for name in TABLES
             }
         except FileNotFoundError as error:
             # A job that replaced the data meanwhile is no damage: read what it wrote.
@@ -67,6 +68,26 @@ def _read(generation: Path, entry: dict[str, Any]) -> pa.Table:
     if file_entry(entry["name"], content) != entry:
         raise damaged(file, "its size or checksum is not the manifest's")
     return table
+
+
+def _joined(tables: Iterable[pa.Table]) -> Block:
+    """Join one column at a time and let its parts go, so that the data is never held twice."""
+    parts = [records.to_block(table) for table in tables]
+    block = {}
+    for name in list(parts[0]):
+        column = [part.pop(name) for part in parts]
+        block[name] = np.concatenate(column) if isinstance(column[0], np.ndarray) else pa.concat_arrays(column)
+        del column
+        pa.default_memory_pool().release_unused()
+    return block
+
+
+def _as_loaded(table: pa.Table) -> pa.Table:
+    """Leave out what only `rebuild` reads."""
+    if "rating" in table.column_names:
+        rating = table["rating"].cast(pa.float32(), safe=False)
+        return table.drop_columns(["rated_at", "rating"]).append_column("rating", rating)
+    return table.drop_columns("timestamp") if "friend" in table.column_names else table
 
 
 def _pick(block: Block, *names: str) -> Block:

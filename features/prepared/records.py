@@ -33,8 +33,8 @@ def serialize(table: pa.Table, compression: str | None = None) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def deserialize(payload: bytes) -> pa.Table:
-    return pa.ipc.open_stream(payload).read_all()
+def deserialize(payload: bytes | np.ndarray) -> pa.Table:
+    return pa.ipc.open_stream(pa.py_buffer(payload)).read_all()
 
 
 def encode(table: pa.Table) -> Iterator[bytes]:
@@ -52,7 +52,7 @@ def decode(content: bytes) -> pa.Table:
     while start < len(content):
         length = content[start : start + 8]
         end = start + 12 + int.from_bytes(length, "little")
-        payload = content[start + 12 : end]
+        payload = np.frombuffer(content, np.uint8)[start + 12 : end]  # not a copy, and google_crc32c takes it
         if content[start + 8 : start + 12] != _checksum(length) or content[end : end + 4] != _checksum(payload):
             raise ValueError(f"record {len(tables) + 1} fails its checksum")
         tables.append(deserialize(payload))
@@ -62,7 +62,7 @@ def decode(content: bytes) -> pa.Table:
     return pa.concat_tables(tables)
 
 
-def _checksum(content: bytes) -> bytes:
+def _checksum(content: Any) -> bytes:
     crc = google_crc32c.value(content)
     return struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 

@@ -33,14 +33,13 @@ class Ranges:
         return len(self.bounds) + 1
 
     def shard_of(self, ids: pa.Array) -> np.ndarray:
-        if not self.bounds:
-            return np.zeros(len(ids), np.int32)
-        encoded = ids.dictionary_encode()
-        # The sort is stable, so a bound comes before the id that equals it.
-        order = pc.sort_indices(pa.concat_arrays([pa.array(self.bounds, ids.type), encoded.dictionary])).to_numpy()
-        shard = np.empty(len(order), np.int32)
-        shard[order] = np.cumsum(order < len(self.bounds))
-        return shard[len(self.bounds) :][encoded.indices.to_numpy()]
+        """A binary search of the bounds, for all ids at once."""
+        starts = pa.array(["", *self.bounds], ids.type)
+        shard = np.zeros(len(ids), np.int32)
+        for bit in reversed(range(len(self.bounds).bit_length())):
+            further = np.minimum(shard + (1 << bit), len(self.bounds))
+            shard = np.where(np.asarray(pc.greater_equal(ids, starts.take(further))), further, shard)
+        return shard
 
 
 def deal(name: str, block: Block, shard: np.ndarray, shards: int) -> Iterator[tuple[int, str, Block]]:

@@ -8,7 +8,6 @@ touch the fold between them; those products are small, as one side of each pair 
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from features.prepared.records import Block
@@ -18,7 +17,7 @@ from features.transforms.engine.workspace import Workspace
 from features.transforms.settings import DataSettings
 
 PAIRS_AT_ONCE = 1 << 24
-SHARDS_AT_ONCE = 5  # a click is nine bytes, far less than a row of the earlier stages
+SHARDS_AT_ONCE = 12  # a click is nine bytes, far less than a row of the earlier stages
 
 
 @dataclass(frozen=True)
@@ -33,20 +32,13 @@ class CoClicking:
         items, item = np.unique(ours["item"], return_inverse=True)
         # Each entry holds its row's fold, plus one so that no entry is zero.
         left = _matrix(ours["fold"] + 1, item, user, (len(items), len(users)))
+        place = np.full(users.max(initial=0) + 2, -1, np.int32)
+        place[users] = np.arange(len(users))
         nobody = np.zeros(0, np.int32)
         best = {"item": nobody, "other": nobody, "count": np.zeros((0, self.settings.folds + 2), np.int32)}
         for first in range(0, self.shards if len(items) else 0, SHARDS_AT_ONCE):
             group = range(self.shards)[first : first + SHARDS_AT_ONCE]
-            theirs = blocks.concat([self.workspace.read("clicks", other_shard) for other_shard in group])
-            theirs = blocks.take(theirs, np.isin(theirs["user"], users))
-            others, other = np.unique(theirs["item"], return_inverse=True)
-            right = self._layers(
-                blocks.positions_in(pa.array(theirs["user"]), pa.array(users)),
-                other,
-                theirs["fold"],
-                len(users),
-                len(others),
-            )
+            right, others = self._layers(blocks.concat([self._clicks_of(place, other) for other in group]), len(users))
             pairs = left.sign() @ np.diff(right.indptr)[-len(users) :]
             found = [
                 self._count(left[part], right, items[part], others) for part in blocks.batches(pairs, PAIRS_AT_ONCE)
@@ -55,13 +47,29 @@ class CoClicking:
         self.workspace.write("coclicks", shard, best)
         return {"coclicks": len(best["item"])}
 
-    def _layers(self, user: np.ndarray, item: np.ndarray, fold: np.ndarray, users: int, items: int) -> sparse.csr_array:
-        """Matrices of users by items, one below the other: each fold, then the train rows, then all rows."""
-        folds = self.settings.folds
-        train = fold < folds
-        row = [user + users * fold.astype(np.int64), user[train] + users * (folds + 1), user + users * (folds + 2)]
-        column = np.concatenate([item, item[train], item])
-        return _matrix(np.ones_like(column), np.concatenate(row), column, (users * (folds + 3), items))
+    def _clicks_of(self, place: np.ndarray, shard: int) -> Block:
+        """A shard's clicks by the users who have a `place`, which replaces their number. They stand by item."""
+        clicks = self.workspace.read("clicks", shard)
+        clicks["user"] = place.take(clicks["user"], mode="clip")
+        return blocks.take(clicks, clicks["user"] >= 0)
+
+    def _layers(self, clicks: Block, users: int) -> tuple[sparse.csr_array, np.ndarray]:
+        """Matrices of users by items, one below the other: each fold, then the train rows, then all rows.
+
+        Also the item of each column. As the clicks stand by item, transposing builds each matrix without a sort.
+        """
+        folds, starts = self.settings.folds, blocks.run_starts(clicks["item"])
+        index = sparse.get_index_dtype(maxval=max(len(clicks["item"]), users * (folds + 3)))
+        user, fold = clicks["user"].astype(index), clicks["fold"].astype(index)
+        columns = np.append(starts, len(user)).astype(index)
+        by_fold = sparse.csc_array(
+            (np.ones(len(user), np.int32), user + users * fold, columns), (users * (folds + 1), len(starts))
+        )
+        every = sparse.csc_array(((fold < folds).astype(np.int32), user, columns), (users, len(starts))).tocsr()
+        train = every.copy()
+        train.eliminate_zeros()
+        every.data[:] = 1
+        return sparse.vstack([by_fold.tocsr(), train, every], format="csr"), clicks["item"][starts]
 
     def _count(self, left: sparse.csr_array, right: sparse.csr_array, items: np.ndarray, others: np.ndarray) -> Block:
         folds = self.settings.folds

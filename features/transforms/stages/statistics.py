@@ -47,7 +47,7 @@ class Statistics:
     def gather(self, shard: int, given: dict[str, Block]) -> Report:
         returned = blocks.take(given["rows"], np.argsort(given["rows"]["row"]))
         rows = self.workspace.read("merged-rows", shard) | self.workspace.read("assigned", shard)
-        _, bucket = self._describe("user", shard, rows)
+        count, bucket = self._describe("user", shard, rows)
         stored = {
             "user": rows["user"] + self.first_user[shard],
             "item": returned["item"],
@@ -59,6 +59,7 @@ class Statistics:
         key = rows["user"].astype(np.int64) << 32 | returned["item"]
         histories = {"key": key, "rating": rows["rating"], "fold": rows["fold"]}
         self.workspace.write("histories", shard, blocks.take(histories, np.argsort(key)))
+        self.workspace.write("history-lengths", shard, {"length": count[:, -1]})
         return {}
 
     def _describe(self, side: str, shard: int, rows: Block) -> tuple[np.ndarray, np.ndarray]:

@@ -54,23 +54,28 @@ class Trust:
         home = self.users.shard_of(links["friend"])
         numbers = np.zeros(len(home), np.int32)
         shared = np.zeros((len(home), self.settings.folds + 2), np.int32)
-        ours = self.workspace.read("histories", shard)
-        for other in np.unique(home).tolist():
-            chosen = np.flatnonzero(home == other)
-            ids = self.workspace.read("user-ids", other)["id"]
-            theirs = self.workspace.read("histories", other)
+        ours = self._histories(shard)
+        order = np.argsort(home, kind="stable")
+        for start, end in zip(blocks.run_starts(home[order]), blocks.run_ends(home[order]), strict=True):
+            chosen, other = order[start : end + 1], int(home[order[start]])
+            ids, theirs = self.workspace.read("user-ids", other)["id"], self._histories(other)
             user, friend = links["user"][chosen], blocks.positions_in(links["friend"].take(chosen), ids)
             numbers[chosen] = friend + self.first_user[other]
             # Walk the shorter history and search the longer, so that a giant user costs no more than their friends.
-            walk = _spans(ours, user)[1] <= _spans(theirs, friend)[1]
+            walk = ours["length"][user] <= theirs["length"][friend]
             shared[chosen[walk]] = self._agreements(ours, user[walk], theirs, friend[walk])
             shared[chosen[~walk]] = self._agreements(theirs, friend[~walk], ours, user[~walk])
         return numbers, shared
 
+    def _histories(self, shard: int) -> Block:
+        """A shard's rows by user and item, and each user's `start` and `length` among them."""
+        length = self.workspace.read("history-lengths", shard)["length"].astype(np.int64)
+        return self.workspace.read("histories", shard) | {"start": length.cumsum() - length, "length": length}
+
     def _agreements(self, walked: Block, walker: np.ndarray, searched: Block, owner: np.ndarray) -> np.ndarray:
         shared = np.zeros((len(walker), self.settings.folds + 2), np.int32)
         order = np.argsort(owner)  # searches in one history follow each other, and so stay in the cache
-        start, length = _spans(walked, walker[order])
+        start, length = walked["start"][walker[order]], walked["length"][walker[order]]
         for batch in blocks.batches(length, LOOKUPS_AT_ONCE):
             links, lengths = order[batch], length[batch]
             link = np.repeat(np.arange(len(links)), lengths)
@@ -92,9 +97,3 @@ class Trust:
         hidden = np.bincount(cells, minlength=links * folds).reshape(links, folds)
         in_train = np.bincount(link[train], minlength=links)
         return np.column_stack([in_train[:, None] - hidden, in_train, np.bincount(link, minlength=links)])
-
-
-def _spans(histories: Block, user: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each user's history starts, and its length."""
-    length = np.bincount(histories["key"] >> 32, minlength=user.max(initial=0) + 1)
-    return (length.cumsum() - length)[user], length[user]
