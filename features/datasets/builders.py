@@ -9,7 +9,7 @@ import scipy.io
 from features.datasets.base import Frames, SocialBuilder
 from features.datasets.synthetic import generate
 
-RESEARCH_ONLY = "For research only. Cite the paper, and see the homepage for the publisher's own terms."
+UNKNOWN_TERMS = "Kith knows of no licence. Cite the paper, and check the publisher's terms before any use but research."
 RATINGS = {"user": "int64", "item": "int64", "rating": "float32"}
 LINKS = {"user": "int64", "friend": "int64"}
 
@@ -43,9 +43,9 @@ class Filmtrust(SocialBuilder):
     """Film ratings, from 0.5 to 4, and trust links from the FilmTrust site."""
 
     HOMEPAGE = "https://guoguibing.github.io/librec/datasets.html"
-    TERMS = RESEARCH_ONLY
+    TERMS = UNKNOWN_TERMS
     CITATION = """@inproceedings{guo2013novel,
-      author = {Guo, Guibing and Zhang, Jie and Yorke-Smith, Neil},
+      author = {Guo, G. and Zhang, J. and Yorke-Smith, N.},
       title = {A Novel Bayesian Similarity Measure for Recommender Systems},
       booktitle = {IJCAI}, year = {2013}}"""
 
@@ -61,7 +61,7 @@ class Ciao(SocialBuilder):
     """Product ratings, from 1 to 5, and trust links from the Ciao review site."""
 
     HOMEPAGE = "https://www.cse.msu.edu/~tangjili/trust.html"
-    TERMS = RESEARCH_ONLY
+    TERMS = UNKNOWN_TERMS
     CITATION = """@inproceedings{tang2012mtrust,
       author = {Tang, Jiliang and Gao, Huiji and Liu, Huan},
       title = {mTrust: Discerning Multi-Faceted Trust in a Connected World},
@@ -78,9 +78,9 @@ class Epinions(SocialBuilder):
     """Product ratings, from 1 to 5, and trust links from the Epinions review site, in Cornac's copy."""
 
     HOMEPAGE = "http://www.trustlet.org/downloaded_epinions.html"
-    TERMS = RESEARCH_ONLY
+    TERMS = UNKNOWN_TERMS
     CITATION = """@inproceedings{massa2007trust,
-      author = {Massa, Paolo and Avesani, Paolo},
+      author = {Massa, P. and Avesani, P.},
       title = {Trust-aware Recommender Systems},
       booktitle = {RecSys}, year = {2007}}"""
 
@@ -97,10 +97,10 @@ class Lastfm(SocialBuilder):
 
     RATED = False
     HOMEPAGE = "https://grouplens.org/datasets/hetrec-2011/"
-    TERMS = "For non-commercial use only. Credit Last.fm (https://www.last.fm), and see the readme in the zip."
+    TERMS = "For non-commercial use. Cite the Last.fm website, http://www.lastfm.com, and see the readme in the zip."
     CITATION = """@inproceedings{cantador2011hetrec,
       author = {Cantador, Iv{\\'a}n and Brusilovsky, Peter and Kuflik, Tsvi},
-      title = {Second Workshop on Information Heterogeneity and Fusion in Recommender Systems (HetRec 2011)},
+      title = {2nd Workshop on Information Heterogeneity and Fusion in Recommender Systems (HetRec 2011)},
       booktitle = {RecSys}, year = {2011}}"""
 
     def read(self, downloads: Any) -> Frames:

@@ -66,7 +66,7 @@ def test_publishers_layouts(name, unpacked, tmp_path, monkeypatch):
     assert trust.to_dict("list") == {"user": ["1", "2", "3"], "friend": ["2", "3", "1"]}
     info = BUILDERS[name](data_dir=tmp_path).info
     assert "author" in info.citation
-    assert "only" in info.redistribution_info.license
+    assert "Cite the" in info.redistribution_info.license
 
 
 def test_a_changed_file_in_the_default_manual_folder_is_read_again(tmp_path):
