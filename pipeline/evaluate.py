@@ -1,17 +1,23 @@
 """Report a run's measured model on its held-out rows, beside the trivial baseline or your own system."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from features.core import command
+from features.reading import SCORES, ReadOptions, add_read_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def evaluate(
-    run: str | Path, against: "str | Path | pd.DataFrame | None" = None, *, encoding: str = "utf-8"
+    run: str | Path,
+    against: "str | Path | pd.DataFrame | None" = None,
+    *,
+    encoding: str = "utf-8",
+    columns: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Return the run's metrics, their breakdown, and paired tests.
 
@@ -19,7 +25,7 @@ def evaluate(
         run: The folder that `train` wrote.
         against: Another system's answers, as a file or frame: `user,item,score` for every test row, or
             `user,rank,item` lists. Data without test rows is compared on its validation rows.
-        encoding: That file's encoding.
+        encoding, columns: What that file does not say itself.
     """
     from pipeline.runs.figures import figures
     from pipeline.runs.record import Record
@@ -28,22 +34,22 @@ def evaluate(
     if against is None:
         return figures(record)
 
-    from features.reading import SCORES, ReadOptions, read_frame
+    from features.reading import read_frame
     from pipeline.runs.against import compare_with
 
     source = str(against) if isinstance(against, str | Path) else "the frame"
-    answers = read_frame(against, SCORES, ReadOptions(encoding=encoding))
+    answers = read_frame(against, SCORES, ReadOptions(encoding, columns))
     return figures(record) | {"against": compare_with(record, answers, source)}
 
 
 def main(arguments: list[str]) -> None:
     parser = command.parser("evaluate", __doc__)
-    parser.add_argument("--run", required=True, metavar="DIR")
+    parser.add_argument("--run", required=True, metavar="DIR", help="a folder that train wrote")
     parser.add_argument("--against", metavar="FILE", help="another system's user,item,score or user,rank,item")
-    parser.add_argument("--encoding", default="utf-8", help="that file's encoding (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="print everything as JSON")
+    add_read_arguments(parser, dates=False)
     options = parser.parse_args(arguments)
-    found = evaluate(options.run, options.against, encoding=options.encoding)
+    found = evaluate(options.run, options.against, encoding=options.encoding, columns=options.columns)
 
     from pipeline.runs.figures import breakdown_table, table
 

@@ -37,8 +37,8 @@ def read_metadata(path: Path) -> dict[str, Any]:
 class Export:
     """One loaded version. Calls are thread-safe."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: str | Path) -> None:
+        self.path = path = Path(path)
         self.metadata = read_metadata(path)
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
@@ -50,11 +50,12 @@ class Export:
         self._prepared: dict[str, Callable[[dict[str, Any]], dict[str, np.ndarray]]] = {}
 
     @classmethod
-    def newest(cls, base: Path) -> "Export":
-        found = versions(base)
+    def newest(cls, base: str | Path) -> "Export":
+        """Load the highest version under a model base path, such as `RUN/export`."""
+        found = versions(Path(base))
         if not found:
             raise KithError(f"{base} holds no export; `python -m pipeline.train` writes one")
-        return cls(base / str(found[-1]))
+        return cls(Path(base, str(found[-1])))
 
     def __call__(self, signature: str, **inputs: Any) -> dict[str, np.ndarray]:
         """Run a signature. Text goes in as `str` or UTF-8 `bytes`, and comes out as `bytes`."""

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +31,12 @@ def test_another_systems_ratings_are_scored_on_the_test_rows(runs, held, tmp_pat
     assert found["against"]["paired"]["difference"] == pytest.approx(found["test"]["rmse"] - 0.25)
     main(["--run", str(runs / "rating"), "--against", str(tmp_path / "theirs.csv")])
     assert "hosr less the other system" in capsys.readouterr().out
+
+
+def test_their_columns_can_be_named(runs, held, tmp_path, capsys):
+    held[["rating", "item", "user"]].to_csv(tmp_path / "theirs.csv", index=False, header=["p", "q", "r"])
+    main(f"--run {runs}/rating --against {tmp_path}/theirs.csv --columns score,item,user --json".split())
+    assert json.loads(capsys.readouterr().out)["against"]["metrics"] == {"mae": 0, "rmse": 0}
 
 
 def test_missing_and_repeated_scores_are_refused(runs, held):
