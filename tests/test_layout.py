@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -8,28 +9,61 @@ import pytest
 from pipeline.__main__ import COMMANDS
 
 ROOT = Path(__file__).parents[1]
+PRODUCT = ("features", "models", "serving", "pipeline")
 MAY_IMPORT = {
     "features/core": ("features.core",),
     "features": ("features",),
     "models": ("models", "features.core"),
     "serving": ("serving", "models", "features"),
+    "pipeline": PRODUCT,
 }
 
 
 def imports(path):
+    """The full name of all that a file imports, at its top or inside a function."""
+    package = ".".join(path.relative_to(ROOT).parent.parts)
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def imported_by(folder):
+    found = {
+        (path.relative_to(ROOT).as_posix(), name) for path in (ROOT / folder).rglob("*.py") for name in imports(path)
+    }
+    assert found
+    return found
+
+
+def within(name, packages):
+    return any(f"{name}.".startswith(f"{package}.") for package in packages)
 
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_imports_go_one_way(folder):
-    found = {name for path in (ROOT / folder).rglob("*.py") for name in imports(path)}
-    ours = {name for name in found if name.split(".")[0] in ("features", "models", "serving", "pipeline")}
-    assert ours
-    assert not {name for name in ours if not name.startswith(MAY_IMPORT[folder])}
+    ours = [(path, name) for path, name in imported_by(folder) if within(name, (*PRODUCT, "benchmarks", "tests"))]
+    assert not [(path, name) for path, name in ours if not within(name, MAY_IMPORT[folder])]
+
+
+@pytest.mark.parametrize(
+    ("folder", "barred"),
+    [
+        ("features/core", ("apache_beam", "tensorflow", "tensorflow_datasets")),
+        ("models", ("apache_beam", "argparse", "features.core.atomic", "features.core.command", "pathlib", "shutil")),
+    ],
+    ids=["the core is light", "models have no files or options"],
+)
+def test_a_folder_keeps_to_its_job(folder, barred):
+    assert not [(path, name) for path, name in imported_by(folder) if within(name, barred)]
+
+
+def test_tensorflow_and_keras_are_each_imported_in_one_place():
+    libraries = ("tensorflow", "keras", "tf_keras", "tensorflow_recommenders")
+    places = {path for folder in PRODUCT for path, name in imported_by(folder) if name in libraries}
+    assert places == {"models/backend.py", "models/framework.py"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -38,7 +72,7 @@ def test_help_imports_nothing_heavy(command):
     done = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.stdout.startswith("usage:")
-    assert not imported & {"tensorflow", "apache_beam", "pandas"}
+    assert not imported & {"tensorflow", "apache_beam", "pandas", "numpy"}
 
 
 def test_keras_3_already_running_gets_a_clear_message():

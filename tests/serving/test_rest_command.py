@@ -54,13 +54,6 @@ def test_the_command_serves_on_loopback_and_stops_quietly(run):
         assert "Traceback" not in process.stderr.read()
 
 
-def test_help_imports_nothing_heavy():
-    arguments = [sys.executable, "-X", "importtime", "-m", "serving", "--help"]
-    result = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert "--run" in result.stdout
-    assert "numpy" not in result.stderr
-
-
 @pytest.mark.parametrize(
     ("options", "explains", "any_host"),
     [
