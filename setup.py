@@ -42,6 +42,17 @@ setup(
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.21,<2.22"],
         "dask": ["apache-beam[dask]>=2.79,<3"],
-        "test": ["apache-beam[dask]", "httpx", "hypothesis", "mypy", "playwright", "pytest", "ranx", "ruff"],
+        "test": [
+            "apache-beam[dask]",
+            "httpx",
+            "hypothesis",
+            "markdown-it-py",
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ranx",
+            "ruff",
+        ],
     },
 )

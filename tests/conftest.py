@@ -1,9 +1,70 @@
+import pandas as pd
 import pytest
+from filelock import FileLock
 
+from features.datasets.synthetic import generate
+from pipeline.compare import compare
+from pipeline.preprocess import preprocess
+from pipeline.train import train
 from tests import small
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, one process takes all the tests of a file, or of one model's contract."""
+    for item in items:
+        in_contract = item.path.parent.name == "contract"
+        group = "-".join(item.callspec.params["run"]) if in_contract else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
-def small_data(tmp_path_factory):
+def once(tmp_path_factory, worker_id):
+    """`once(name, fill)` gives a folder that only the first test to ask has filled, in whichever process."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def once(name, fill):
+        folder, filled = root / name, root / f"{name}.filled"
+        with FileLock(root / f"{name}.lock"):
+            if not filled.exists():
+                folder.mkdir(exist_ok=True)
+                fill(folder)
+                filled.touch()
+        return folder
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def small_data(once):
     """The folder of `small.frames()`, prepared."""
-    return small.prepare(tmp_path_factory.mktemp("small"), *small.frames())
+    return once("small", lambda folder: small.prepare(folder, *small.frames()))
+
+
+@pytest.fixture(scope="session")
+def trained(once, small_data):
+    """`trained(model, task)` gives a run to read. It has no refit, so its export can be held to the measured model."""
+
+    def trained(name, task):
+        options = {"task": task, "settings": small.SETTINGS, "refit": False}
+        return once(f"{name}-{task}", lambda folder: train(name, small_data, folder, **options))
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def compared(once):
+    """`compared()` gives the data, the folder and the result of `small.COMPARISON`, which trains three times."""
+
+    def fill(folder):
+        rows, links = generate(600)
+        rows.to_csv(folder / "<i>rows.csv", index=False)  # a name that the report must escape
+        preprocess(folder / "<i>rows.csv", links, output=folder / "data", folds=2)
+        pd.to_pickle(compare(folder / "data", output=folder / "out", **small.COMPARISON), folder / "result")
+
+    def compared():
+        folder = once("compared", fill)
+        return folder / "data", folder / "out", pd.read_pickle(folder / "result")
+
+    return compared

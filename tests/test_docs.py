@@ -1,12 +1,9 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from models.registry import MODELS, TASKS, model_class
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.manual.pages import PAGES, ROOT, added_model
 
 
 def shown(settings, name):
@@ -33,6 +30,16 @@ def test_the_configuration_page_has_every_setting_default_and_variant():
     assert "\n".join(settings_table()) in page
     variants = {variant for name in MODELS for task in TASKS for variant in model_class(name, task).Settings.VARIANTS}
     assert not {variant for variant in variants if f"`{variant}`" not in page}
+
+
+def test_the_added_model_is_under_60_lines():
+    """The contract suite runs it."""
+    assert sum(len(block.text.splitlines()) for block in added_model()) < 60
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *pages = PAGES
+    assert not [page.name for page in pages if f"(docs/{page.name}" not in readme.read_text(encoding="utf-8")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,19 +1,23 @@
-"""One contract for every model in the registry, on both tasks. Each is trained and exported once."""
+"""One contract for every model in the registry and for the manual's example, on both tasks."""
 
+import ast
 import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
+import models
 from models.registry import MODELS, TASKS
-from pipeline.train import train
 from serving.loading import Export
 from tests import small
+from tests.manual.pages import added_model
 
-SETTINGS = {"epochs": 3, "steps": 12, "candidates": 60}
+SOURCE, REGISTRY_LINE = (block.text for block in added_model())
+EXAMPLE = ast.literal_eval(f"{{{REGISTRY_LINE}}}")
 
 
 @dataclass
@@ -45,13 +49,26 @@ class Trained:
         return self("serving_default", user=[user] * len(items), item=items)["score"]
 
 
-@pytest.fixture(scope="session", params=[(name, task) for name in MODELS for task in TASKS], ids="-".join)
-def run(request, small_data, tmp_path_factory):
-    """Exported without the refit, so that the export can be held to the measured model."""
-    name, task = request.param
-    folder = tmp_path_factory.mktemp(f"{name}-{task}")
-    train(name, small_data, folder, task=task, settings=SETTINGS, refit=False)
-    return Trained(name, task, folder)
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    """Add the example as its page says to: one module, and one line in the registry."""
+    folder, (target,) = tmp_path_factory.mktemp("models"), EXAMPLE.values()
+    (folder / f"{target.partition(':')[0].removeprefix('models.')}.py").write_text(SOURCE, encoding="utf-8")
+    with mock.patch.object(models, "__path__", [*models.__path__, str(folder)]):
+        yield mock.patch.dict(MODELS, EXAMPLE)
+
+
+@pytest.fixture(autouse=True)
+def registered(example):
+    """For one test at a time, so that tests elsewhere see the true registry."""
+    with example:
+        yield
+
+
+@pytest.fixture(scope="session", params=[(name, task) for name in MODELS | EXAMPLE for task in TASKS], ids="-".join)
+def run(request, example, trained):
+    with example:
+        return Trained(*request.param, trained(*request.param))
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ from models.data.view import View
 from pipeline.train import train
 from pipeline.training.checkpoint import read_arrays
 from tests import small
-from tests.contract.conftest import SETTINGS
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +16,7 @@ def other_test_ratings(tmp_path_factory):
 
 
 def test_the_same_seed_gives_the_same_weights_whatever_the_test_ratings(run, other_test_ratings, tmp_path):
-    train(run.name, other_test_ratings, tmp_path, task=run.task, settings=SETTINGS, export=False)
+    train(run.name, other_test_ratings, tmp_path, task=run.task, settings=small.SETTINGS, export=False)
     ours, theirs = (read_arrays(folder / "measured/1/weights.npz") for folder in (run.folder, tmp_path))
     np.testing.assert_equal(ours, theirs)
 

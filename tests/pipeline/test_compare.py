@@ -8,14 +8,12 @@ import pandas as pd
 import pytest
 
 from features.core.errors import KithError
-from features.datasets.synthetic import generate
 from features.prepared.manifest import read_manifest, sealed
 from pipeline.compare import compare, main
 from pipeline.comparison import report, trials
 from pipeline.preprocess import preprocess
-
-OPTIONS = {"models": ["hosr"], "seeds": 1, "settings": {"epochs": 1, "layers": 1}}
-ROWS, LINKS = generate(600)
+from tests.small import COMPARISON as OPTIONS
+from tests.small import frames
 
 
 class Trains(Exception):
@@ -23,11 +21,8 @@ class Trains(Exception):
 
 
 @pytest.fixture(scope="module")
-def done(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("compare")
-    ROWS.to_csv(folder / "<i>rows.csv", index=False)
-    preprocess(folder / "<i>rows.csv", LINKS, output=folder / "data", folds=2)
-    return folder / "data", folder / "out", compare(folder / "data", output=folder / "out", **OPTIONS)
+def done(compared):
+    return compared()
 
 
 @pytest.fixture
@@ -111,7 +106,8 @@ def test_other_settings_are_trained_anew(done, again, change):
 
 
 def test_other_data_is_trained_anew(again, tmp_path):
-    preprocess(ROWS[1:], LINKS, output=tmp_path / "data", folds=2)
+    rows, links = frames()
+    preprocess(rows[1:], links, output=tmp_path / "data", folds=2)
     with pytest.raises(Trains) as raised:
         compare(tmp_path / "data", output=again, **OPTIONS)
     assert len(raised.value.args[0]) == 3
