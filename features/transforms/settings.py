@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationError, field_validator
 
-from features.core.errors import KithError
+from features.core.errors import bad_setting
 
 BLOCK_ROWS = 1_000_000
 SPLIT_SETTINGS = ("split", "shares", "split_seed")
@@ -46,6 +46,4 @@ class DataSettings(BaseModel):
         try:
             return cls(**values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            name = str(fault["loc"][0])
-            raise KithError(f"setting {name} = {values[name]!r}: {fault['msg']}") from None
+            raise bad_setting(error) from None
