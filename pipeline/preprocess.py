@@ -21,6 +21,12 @@ Table: TypeAlias = "Location | pd.DataFrame"
 
 OUTPUT = "artifacts/data"
 BUILT_IN = "synthetic"
+SIZES = {
+    "rows": "ratings (default: 30000)",
+    "users": "(default: a fifth of the rows)",
+    "items": "(default: 2 for every 75 rows)",
+    "links": "(default: 8 for each user)",
+}
 SETTING_ARGUMENTS: dict[str, dict[str, Any]] = {
     "split": {"metavar": "METHOD"},
     "shares": {"nargs": 3, "metavar": ("TRAIN", "VALIDATION", "TEST")},
@@ -36,6 +42,10 @@ def preprocess(
     trust: "Table | None" = None,
     *,
     dataset: str | None = None,
+    rows: int | None = None,
+    users: int | None = None,
+    items: int | None = None,
+    links: int | None = None,
     output: Location = OUTPUT,
     data_dir: Location | None = None,
     manual_dir: Location | None = None,
@@ -52,6 +62,7 @@ def preprocess(
     Args:
         interactions, trust: each a path, a glob or a pandas frame.
         dataset: a named dataset in their place; with neither, the built-in synthetic one.
+        rows, users, items, links: the size of the synthetic dataset. Those not given follow from `rows`.
         data_dir, manual_dir: where TFDS keeps a named dataset, and finds files downloaded by hand.
         encoding, columns, trust_columns, day_first: what the files do not say themselves.
         block_rows: about how many rows a worker holds at once. It changes no result.
@@ -59,6 +70,9 @@ def preprocess(
         settings: fields of `features.transforms.DataSettings`.
     """
     chosen = DataSettings.checked(**settings)
+    size = {name: n for name, n in zip(SIZES, (rows, users, items, links), strict=True) if n is not None}
+    if size and (interactions is not None or dataset not in (None, BUILT_IN)):
+        raise KithError(f"--{next(iter(size))} sizes the {BUILT_IN} dataset, and applies to no other data")
     if interactions is None and trust is not None:
         raise KithError("--trust needs --interactions")
     if interactions is not None and dataset is not None:
@@ -74,6 +88,7 @@ def preprocess(
     row_options = ReadOptions(encoding, columns, day_first)
     link_options = ReadOptions(encoding, trust_columns, day_first, chosen.edge_features, "--trust-columns")
 
+    from features.datasets.synthetic import generate
     from features.prepared.summary import summary
     from features.transforms.engine.options import pipeline_options
     from features.transforms.job import prepare
@@ -82,7 +97,8 @@ def preprocess(
     options = pipeline_options(beam_options)
     if interactions is None:
         dataset = dataset or BUILT_IN
-        interactions, trust = datasets.load_frames(dataset, data_dir, manual_dir)
+        interactions, listed = generate(**size) if size else datasets.load_frames(dataset, data_dir, manual_dir)
+        trust = listed if len(listed) else None
         name = f"the {dataset} dataset"
     else:
         name = os.fspath(interactions) if isinstance(interactions, str | os.PathLike) else "frames"
@@ -108,6 +124,9 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--block-rows", type=int, default=BLOCK_ROWS, metavar="N", help="rows a worker holds (default: %(default)s)"
     )
+    sizes = parser.add_argument_group(f"size of the {BUILT_IN} dataset")
+    for name, meaning in SIZES.items():
+        sizes.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
     add_read_arguments(parser)
     _add_settings(parser)
     known, beam_options = parser.parse_known_args(arguments)

@@ -1,5 +1,6 @@
 """Writing by rename, so that nothing half-written is ever read as complete."""
 
+import errno
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from features.core.errors import KithError
 
 PARTIAL = ".partial-"
 LOCK = ".kith.lock"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -33,6 +35,17 @@ def staged(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         _remove(draft)
+
+
+@contextmanager
+def writing(place: Path | str) -> Iterator[None]:
+    """Say where the disk ran out, which the error of a failed write does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise KithError(f"cannot write to {place}: {os.strerror(error.errno)}; make room, and run again") from error
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -54,7 +67,7 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
         lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise KithError(f"another job is writing to {folder}; wait for it, or name another folder") from None
-    with lock:
+    with lock, writing(folder):
         (folder / claim).touch()  # a job killed before it writes `marker` still leaves a folder that is ours
         remove_partials(folder)
         yield

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from features.core.errors import KithError
+from features.core.limits import MAX_ROWS, MAX_VOCABULARY
 
 COMMUNITIES = 16
 OWN_PICKS = 0.8  # the share of a user's items that come from their community's shelf
@@ -32,7 +33,12 @@ def generate(
     users = max(rows // 5, 50) if users is None else users
     items = max(rows * 2 // 75, 50) if items is None else items
     links = 8 * users if links is None else links
-    if not (0 < rows <= users * items // 4 and 0 <= links <= users * (users - 1) // 4):
+    if min(rows, users, items) < 1 or links < 0 or max(users, items) > MAX_VOCABULARY or rows > MAX_ROWS:
+        raise KithError(
+            f"a synthetic dataset has 1 to {MAX_ROWS:,} rows, 1 to {MAX_VOCABULARY:,} users and items, and 0 or more "
+            f"links, not {rows:,} rows, {users:,} users, {items:,} items and {links:,} links"
+        )
+    if not (rows <= users * items // 4 and links <= users * (users - 1) // 4):
         raise KithError(
             f"{rows} rows and {links} links do not fit in a quarter of the pairs of {users} users and {items} items"
         )

@@ -21,6 +21,9 @@ def summary(manifest: Manifest) -> str:
 
     if source["synthetic"]:
         lines.append("  The data is synthetic: results on it say nothing about real people.")
+    for table, names in manifest["ignored_columns"].items():
+        listed = ", ".join(map(repr, names[:20])) + (f" and {len(names) - 20} more" if names[20:] else "")
+        lines.append(f"  Ignored columns of the {'interactions' if table == 'rows' else table}: {listed}")
     note("repeated_rows", "Repeated interactions merged, keeping the first time and the latest rating")
     for name, cause in DROPPED_LINKS.items():
         note(name, f"Dropped {cause}")

@@ -3,6 +3,7 @@
 A table has the kind's id columns as text, then whichever of these its source has: `rating` (null where
 unrated), `timestamp` (seconds; null where absent), `weight`, `score`, `rank` and the
 extra columns, all float64; `split`, an int8 index into SPLITS; and `name`. `line` is always there.
+`leftovers.ignored` names the source's other columns.
 """
 
 import lzma
@@ -17,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from features.core.errors import KithError
-from features.reading import cells
+from features.reading import cells, leftovers
 from features.reading.files import match, opened
 from features.reading.kinds import Kind
 from features.reading.options import ReadOptions
@@ -46,9 +47,15 @@ def frame_blocks(frame: pd.DataFrame, kind: Kind, options: ReadOptions, block_ro
     """The same for a frame, whose named index counts as columns. Messages call it `kind.frame`."""
     if not options.columns and any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
-    positions = _find([str(name) for name in frame.columns], kind.frame, kind, options)
+    positions, notes = _find(
+        [str(name) for name in frame.columns],
+        lambda position: _arrow(frame.iloc[: leftovers.SAMPLE_ROWS, position]),
+        kind.frame,
+        kind,
+        options,
+    )
     columns = {column: _arrow(frame.iloc[:, position]) for column, position in positions.items()}
-    table = pa.table({**columns, "line": np.arange(1, len(frame) + 1)})
+    table = pa.table({**columns, "line": np.arange(1, len(frame) + 1)}, metadata=notes)
     step = 1 << 20
     return _canonical((table[row : row + step] for row in range(0, len(table), step)), kind.frame, options, block_rows)
 
@@ -83,20 +90,36 @@ def _arrow(column: pd.Series) -> pa.Array:
         return pa.array(column.astype("string"), from_pandas=True)
 
 
-def _find(names: list[str], path: str, kind: Kind, options: ReadOptions) -> dict[str, int]:
+def _find(
+    names: list[str], sample: Callable[[int], pa.Array], path: str, kind: Kind, options: ReadOptions
+) -> tuple[dict[str, int], dict[str, str]]:
+    """The positions of the columns to read, and a note of the others."""
     if options.columns and len(options.columns) != len(names):
         raise KithError(f"{path}: {len(names)} columns, but {options.columns_option} names {len(options.columns)}")
-    return kind.find(options.columns or names, options.extra, path, options.columns_option)
+    names = list(options.columns or names)
+    positions = kind.find(names, options.extra, path, options.columns_option)
+    return positions, leftovers.unread(names, positions, lambda at: _plain(sample(at)), path, kind, options)
+
+
+def _plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 def _parquet_blocks(stream: IO[bytes], path: str, kind: Kind, options: ReadOptions) -> Iterator[pa.Table]:
     file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
     names = file.schema_arrow.names
-    wanted = {column: names[position] for column, position in _find(names, path, kind, options).items()}
+
+    def sample(position: int) -> pa.Array:
+        batches = file.iter_batches(leftovers.SAMPLE_ROWS, columns=[names[position]], use_threads=False)
+        return next((batch[0] for batch in batches), pa.nulls(0))
+
+    positions, notes = _find(names, sample, path, kind, options)
+    wanted = {column: names[position] for column, position in positions.items()}
     row = 1
     for batch in file.iter_batches(1 << 18, columns=list(dict.fromkeys(wanted.values())), use_threads=False):
         lines = np.arange(row, row := row + len(batch))
-        yield pa.table({**{column: batch[name] for column, name in wanted.items()}, "line": lines})
+        yield pa.table({**{column: batch[name] for column, name in wanted.items()}, "line": lines}, metadata=notes)
 
 
 def _canonical(raw: Iterable[pa.Table], path: str, options: ReadOptions, block_rows: int) -> Iterator[pa.Table]:
@@ -113,17 +136,16 @@ def _canonical(raw: Iterable[pa.Table], path: str, options: ReadOptions, block_r
     for piece in filter(len, raw):
         columns, empty = {}, False
         for name in piece.column_names:
-            values = piece[name].combine_chunks()
+            values = _plain(piece[name])
             try:
-                plain = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
-                columns[name] = readers.get(name, cells.given_numbers)(plain)
+                columns[name] = readers.get(name, cells.given_numbers)(values)
             except cells.BadCell as bad:
                 raise KithError(
                     f"{locate(path, piece['line'][bad.position].as_py())}: the {name} {bad.cause}"
                 ) from None
             except pa.ArrowException as error:
                 raise KithError(f"{path}: the {name} column, of type {values.type}, cannot be read: {error}") from None
-        table = pa.table(columns)
+        table = pa.table(columns, metadata=piece.schema.metadata)
         yield from (table.slice(row, block_rows) for row in range(0, len(table), block_rows))
     if empty:
         raise NoRows(f"{path} has no rows")

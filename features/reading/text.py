@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from features.core.errors import KithError
 from features.core.limits import MAX_LINE_BYTES
+from features.reading import leftovers
 from features.reading.kinds import Kind
 from features.reading.layout import SPACES, Layout, find_layout
 from features.reading.options import ReadOptions
@@ -19,6 +20,7 @@ from features.reading.places import locate
 
 HEAD = 1 << 22  # characters that the layout is worked out from
 CHUNK = 1 << 22  # characters split at a time
+TOTALS = ("total", "totals", "grand total")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
 
@@ -64,10 +66,20 @@ def text_blocks(stream: IO[bytes], path: str, kind: Kind, options: ReadOptions) 
     layout = find_layout(path, lines[:5000].to_pylist(), kind, options)
     positions = kind.find(layout.names, options.extra, layout.where, options.columns_option)
     lines = lines[layout.start - 1 :]
+    notes, last = None, None
     while len(lines) or len(lines := source.take(CHUNK)):
         rows, numbers = _split(lines, source, layout.delimiter)
-        yield _pick(rows, numbers, layout, positions, path)
+        column, numbers = _columns(rows, numbers, layout, path)
+        if len(numbers):
+            notes = notes or leftovers.unread(layout.names, positions, column, layout.where, kind, options)
+            yield pa.table({**{name: column(at) for name, at in positions.items()}, "line": numbers}, metadata=notes)
+            last = column(0)[-1].as_py(), numbers[-1]
         lines = lines[:0]
+    if last and len(layout.names) > 1 and last[0].casefold() in TOTALS:
+        raise KithError(
+            f"{locate(path, last[1])}: {last[0]!r} in the last row looks like a spreadsheet's totals; "
+            "remove the row or, if it is data, move it up"
+        )
 
 
 def _split(lines: pa.Array, source: Lines, delimiter: str) -> tuple[pa.ListArray, np.ndarray]:
@@ -109,8 +121,10 @@ def _split_quoted(lines: pa.Array, first: int, source: Lines, delimiter: str) ->
     return pa.array(rows, pa.list_(pa.string())), np.array(numbers)
 
 
-def _pick(rows: pa.ListArray, numbers: np.ndarray, layout: Layout, positions: dict[str, int], path: str) -> pa.Table:
-    """Drop empty rows and repeats of the header, refuse rows of the wrong width, and keep the wanted columns."""
+def _columns(
+    rows: pa.ListArray, numbers: np.ndarray, layout: Layout, path: str
+) -> tuple[Callable[[int], pa.Array], np.ndarray]:
+    """Drop empty rows and repeats of the header, and refuse a wrong width. Returns columns by position, and lines."""
     cells, offsets, width = pc.utf8_trim_whitespace(rows.values), rows.offsets.to_numpy(), len(layout.names)
     starts, ends = offsets[:-1], offsets[1:]
     filled = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0, dtype=np.int32)])
@@ -126,5 +140,4 @@ def _pick(rows: pa.ListArray, numbers: np.ndarray, layout: Layout, positions: di
         for position, name in enumerate(layout.header):
             repeats = repeats[np.asarray(pc.equal(cells.take(starts[repeats] + position), name))]
         keep[repeats] = False
-    columns = {column: cells.take(starts[keep] + position) for column, position in positions.items()}
-    return pa.table({**columns, "line": numbers[keep]})
+    return lambda position: cells.take(starts[keep] + position), numbers[keep]

@@ -18,7 +18,7 @@ from features.core.dataset import SPLITS
 from features.core.errors import KithError
 from features.prepared import publishing
 from features.prepared.manifest import FORMAT_VERSION, Manifest, digest
-from features.transforms.engine.options import PipelineOptions, temp_location
+from features.transforms.engine.options import PipelineOptions, temp_location, threaded
 from features.transforms.engine.runner import Report, Runner
 from features.transforms.engine.shards import Ranges
 from features.transforms.engine.workspace import Workspace, file_name
@@ -31,7 +31,7 @@ from features.transforms.stages.staging import Source, Staging
 from features.transforms.stages.statistics import STEPS, TOLERANCE, Statistics, folds_in_views
 from features.transforms.stages.trust import Trust
 
-MAX_ROWS = np.iinfo(np.int32).max
+THREADED_ROWS = 2_000_000  # below this there are too few shards to pay for starting threads
 
 
 def prepare(
@@ -81,13 +81,16 @@ class Job:
         check_sources(self.sources, reports, self.settings.scale)
         self.has_split_column = any("split" in report["columns"] for report in reports)
         self.blocks = []
+        ignored: dict[str, set[str]] = {"rows": set(), "links": set(), "users": set()}
         samples: dict[str, list[str]] = {"users": [], "items": []}
         for index, (source, report) in enumerate(zip(self.sources, reports, strict=True)):
+            ignored[source.table].update(report["ignored"])
             for number, block in enumerate(report["blocks"]):
                 self.blocks.append((source.table, index, number))
                 self.counts[f"{source.table}_read"] += block["count"]
                 for side, sample in samples.items():
                     sample += block.get(side, [])
+        self.facts["ignored_columns"] = {table: sorted(names) for table, names in ignored.items() if names}
         rows, links = self.counts["rows_read"], self.counts["links_read"]
         self.users = Ranges.from_sample(samples["users"], rows + links, self.block_rows)
         self.items = Ranges.from_sample(samples["items"], rows, self.block_rows)
@@ -97,7 +100,7 @@ class Job:
         stage = Merging(self.workspace, self.settings, self.users, self.staging.no_links(), mirror)
         reports = self.runner.shuffle("Merge", self.blocks, stage.scatter, len(self.users), stage.gather)
         self.first_user = _offsets(reports, "users", 1, limits.MAX_VOCABULARY)
-        self.first_row = _offsets(reports, "rows", 0, MAX_ROWS)
+        self.first_row = _offsets(reports, "rows", 0, limits.MAX_ROWS)
         self._add(reports)
         self.counts["repeated_rows"] = self.counts["rows_read"] - self.counts["rows"]
         if self.counts["links"] and not self.counts["linked_users_with_rows"]:
@@ -141,13 +144,16 @@ class Job:
         statistics = Statistics(self.workspace, self.settings, self.facts["global_mean"], step, *offsets)
         self.runner.shuffle("Describe", range(items), statistics.scatter, users, statistics.gather)
 
+        # These two stages shuffle nothing, and spend their time in NumPy and SciPy, which release the interpreter.
+        large = self.counts["rows"] >= THREADED_ROWS
+        runner = Runner(threaded(self.runner.options), self.workspace) if large else self.runner
         say("[5/6] trust strengths")
         cut = self.facts["split"]["cut"]
         trust = Trust(self.workspace, self.settings, self.users, self.first_user, delta + TOLERANCE * step, cut)
-        self._add(self.runner.map("Trust", users, trust.work))
+        self._add(runner.map("Trust", users, trust.work))
 
         say("[6/6] co-clicks")
-        self._add(self.runner.map("CoClick", items, CoClicking(self.workspace, self.settings, items).work))
+        self._add(runner.map("CoClick", items, CoClicking(self.workspace, self.settings, items).work))
 
     def publish(self, output: Path, origin: dict[str, Any]) -> Manifest:
         settings = self.settings.model_dump(mode="json")

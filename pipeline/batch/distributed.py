@@ -5,7 +5,6 @@ each beside it, and the driver reads the answers back by number. Workers must se
 """
 
 import functools
-import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ import pyarrow as pa
 
 from features.core.command import say
 from features.prepared import records
-from features.transforms.engine.options import pipeline_options
+from features.transforms.engine.options import pipeline_options, temp_location
 from features.transforms.engine.runner import Report, Runner
 from features.transforms.engine.workspace import Workspace, file_name
 from pipeline.batch.scoring import Answer, Scorer
@@ -28,8 +27,7 @@ __all__ = ["answers", "pipeline_options"]
 
 
 def answers(version: Path, blocks: Iterator[pa.Table], score: Scorer, options: Any) -> Iterator[Answer]:
-    folder = options.get_all_options()["temp_location"] or tempfile.gettempdir()
-    folder = folder.rstrip("/") if "://" in folder else Path(folder).resolve()  # workers start elsewhere
+    folder = (temp_location(options) or tempfile.gettempdir()).rstrip("/")
     workspace = Workspace(f"{folder}/kith-batch-{uuid.uuid4().hex}")
     try:
         for last, block in enumerate(blocks):
@@ -41,7 +39,6 @@ def answers(version: Path, blocks: Iterator[pa.Table], score: Scorer, options: A
     finally:
         _export.cache_clear()
         workspace.clear()
-        shutil.rmtree(workspace.root, ignore_errors=True)  # Beam leaves a local folder, emptied
 
 
 def _answer(version: Path, score: Scorer, workspace: Workspace, number: int) -> Report:

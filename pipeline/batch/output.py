@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from features.core.atomic import staged
+from features.core.atomic import staged, writing
 from features.core.command import say
 from features.core.errors import KithError
 from features.reading.places import is_parquet
@@ -38,7 +38,7 @@ def write(tables: Iterator[pa.Table], path: Path) -> int:
     """Write the tables, of which there is at least one, and return the number of rows."""
     first, rows, guarded = next(tables), 0, 0
     tables = itertools.chain([first], tables)
-    with staged(path.resolve()) as draft:
+    with writing(path), staged(path.resolve()) as draft:
         if is_parquet(path.name):
             with pq.ParquetWriter(draft, first.schema) as writer:
                 for table in tables:

@@ -142,7 +142,7 @@ def test_a_full_disk_leaves_the_folder_as_it_was(folder, originals, monkeypatch,
 
     before = set(folder.rglob("*"))
     monkeypatch.setattr(*writer, fill)
-    with pytest.raises((KithError, OSError), match=r"^\[Errno 28\] No space left on device$"):
+    with pytest.raises(KithError, match="No space left on device"):
         preprocess(ROWS[:200], output=folder)
     assert set(folder.rglob("*")) == before
     assert_same_data(load(folder), load(originals / "old"))

@@ -1,5 +1,7 @@
 """The Beam features equal their plain definitions, leak nothing, and do not depend on how work is divided."""
 
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,7 @@ def test_every_view_equals_the_pandas_version(data):
 def test_the_same_holds_for_tenths_in_small_blocks_and_batches(tmp_path, monkeypatch):
     """Tenths are not exact in binary, so deviations and differences that should be whole are not."""
     monkeypatch.setattr(coclicks, "PAIRS_AT_ONCE", 150)
+    monkeypatch.setattr(coclicks, "SHARDS_AT_ONCE", 3)
     monkeypatch.setattr(trust, "LOOKUPS_AT_ONCE", 40)
     rows, links = generate(seed=1)
     rows["rating"] = (np.ceil(rows.rating) / 10).round(1)
@@ -72,6 +75,15 @@ def test_tables_are_in_their_stated_order(data):
 
 def test_block_size_and_row_order_change_nothing(data, tmp_path):
     assert_same_data(data, prepare(tmp_path, ROWS[::-1], LINKS[::-1], block_rows=45, **SETTINGS))
+
+
+def test_threads_share_the_last_stages_of_large_data_and_change_nothing(data, tmp_path, monkeypatch):
+    threads, take = set(), coclicks.blocks.batches
+    monkeypatch.setattr("features.transforms.job.THREADED_ROWS", 1)
+    monkeypatch.setattr("pyarrow.cpu_count", lambda: 2)
+    monkeypatch.setattr(coclicks.blocks, "batches", lambda *given: threads.add(threading.get_ident()) or take(*given))
+    assert_same_data(data, prepare(tmp_path, ROWS, LINKS, block_rows=200, **SETTINGS))
+    assert len(threads - {threading.get_ident()}) > 1
 
 
 def test_a_sampled_time_cut_does_not_depend_on_the_shards(tmp_path, monkeypatch):

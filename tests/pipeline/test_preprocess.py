@@ -144,6 +144,8 @@ def test_links_that_are_no_trust_are_dropped_and_counted(tmp_path, capsys, mutua
         (ROWS, None, {"edge_features": ["calls"]}, "--trust"),
         (ROWS, None, {"dataset": "ciao"}, "not both"),
         (None, LINKS, {}, "needs --interactions"),
+        (ROWS, None, {"users": 9}, "--users sizes the synthetic dataset"),
+        (None, None, {"items": -1, "users": -1}, "a synthetic dataset has"),
     ],
 )
 def test_refusals(tmp_path, rows, links, options, message):
@@ -166,6 +168,7 @@ def test_a_vocabulary_past_the_limit_is_refused(tmp_path, monkeypatch):
         ("", ["--trsut", "t.csv"], "unrecognized arguments: --trsut t.csv"),
         ("", ["--direct_num", "2"], "unrecognized arguments"),
         ("", ["--direct_num_workers", "two"], "invalid int value"),
+        ("", ["--temp_location", "nowhere://tmp"], "--temp_location: Unable to get filesystem"),
         ("", ["--runner", "Rapid"], "cannot use the runner Rapid"),
     ],
 )
@@ -194,6 +197,21 @@ def test_the_built_in_dataset_is_labelled_synthetic(tmp_path, capsys, monkeypatc
     monkeypatch.setattr("features.datasets.load_frames", lambda *_: (ROWS, LINKS))
     assert preprocess(output=tmp_path)["source"]["synthetic"]
     assert "The data is synthetic" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("links", [0, 70])
+def test_the_built_in_dataset_takes_a_size(tmp_path, links):
+    main(f"--rows 500 --users 60 --items 40 --links {links} --output {tmp_path}".split())
+    manifest = read_manifest(tmp_path)
+    assert [manifest["counts"][name] for name in ("rows", "users", "items", "links")] == [500, 60, 40, links]
+    assert manifest["source"]["synthetic"]
+
+
+def test_the_summary_names_ignored_columns(tmp_path, capsys):
+    preprocess(ROWS.assign(review="fine"), LINKS, output=tmp_path)
+    said = capsys.readouterr().err
+    assert "Ignored columns of the interactions: 'review'\n" in said
+    assert "Ignored columns of the links: 'calls'" in said
 
 
 def test_help_imports_nothing_heavy():

@@ -3,14 +3,19 @@
 import argparse
 import importlib
 import os
+import shlex
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions, StandardOptions
+import pyarrow as pa
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import DirectOptions, GoogleCloudOptions, PipelineOptions, StandardOptions
 from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
-from apache_beam.runners.portability.fn_api_runner.fn_runner import ExtendedProvisionInfo, FnApiRunner
+from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
 from apache_beam.runners.runner import create_runner
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from features.core.errors import KithError
 from features.transforms.engine.quiet import quiet
@@ -19,6 +24,11 @@ LOCAL_RUNNER = "FnApiRunner"
 DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 # Beam's default and DirectRunner first try to download the Prism binary, with no timeout.
 RUNNERS = {"direct": LOCAL_RUNNER, "fnapi": LOCAL_RUNNER, "dask": DASK_RUNNER}
+QUIET_WORKER = (
+    "import logging, runpy; logging.disable(); "
+    "runpy.run_module('apache_beam.runners.worker.sdk_worker_main', run_name='__main__')"
+)
+MOST_THREADS = 4  # each holds a task's memory
 
 
 def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
@@ -44,16 +54,31 @@ def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
     with quiet():
         if faults := PipelineOptionsValidator(options, instance).validate():
             raise KithError(f"Beam refuses its options: {' '.join(faults)}")
+    try:
+        FileSystems.get_filesystem(temp_location(options) or ".")
+    except ValueError as error:  # it names the extra to install
+        raise KithError(f"--temp_location: {error}") from None
     return options
 
 
+def threaded(options: PipelineOptions) -> PipelineOptions:
+    """The same options with a thread for each core, unless they already say where and how to run."""
+    stated = options.get_all_options(drop_default=True)
+    if stated["runner"] != LOCAL_RUNNER or stated.keys() & {"direct_num_workers", "direct_running_mode"}:
+        return options
+    threads = min(pa.cpu_count(), MOST_THREADS)
+    return PipelineOptions([], **stated, direct_running_mode="multi_threading", direct_num_workers=threads)
+
+
 def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
-    if options.view_as(StandardOptions).runner != LOCAL_RUNNER:
+    local = options.view_as(StandardOptions).runner == LOCAL_RUNNER
+    if not local or options.view_as(DirectOptions).direct_running_mode != "multi_processing":
         return beam.Pipeline(options=options)
-    # The local runner's worker processes share our terminal, and get no options but these.
-    provision = ExtendedProvisionInfo()
-    provision.provision_info.pipeline_options["default_sdk_harness_log_level"] = "CRITICAL"
-    return beam.Pipeline(FnApiRunner(provision_info=provision), options)
+    # These workers share our terminal, and log before they read any option. So we name their command ourselves,
+    # which the runner allows only in its default mode.
+    workers = SubprocessSDKEnvironment.from_command_string(shlex.join([sys.executable, "-c", QUIET_WORKER]))
+    stated = options.get_all_options(drop_default=True) | {"direct_running_mode": "in_memory"}
+    return beam.Pipeline(FnApiRunner(workers), PipelineOptions([], **stated))
 
 
 def temp_location(options: PipelineOptions) -> str | None:
@@ -63,7 +88,7 @@ def temp_location(options: PipelineOptions) -> str | None:
 
 def _strict(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     def refuse(message: str) -> NoReturn:
-        raise KithError(f"{message} (see `kith preprocess --help`; other options must be Beam's)")
+        raise KithError(f"{message} (see --help; an option that it does not list must be Beam's)")
 
     parser.allow_abbrev = False
     parser.error = refuse  # type: ignore[method-assign]

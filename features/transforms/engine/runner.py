@@ -88,7 +88,7 @@ def _disconnect(result: Any) -> None:
 def _disk_faults_marked() -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except (OSError, KithError) as error:
         raise RuntimeError(f"kith-fault:{str(error).encode(errors='replace').hex()}: {error}") from None
 
 

@@ -3,6 +3,7 @@
 Stages meet through files and never through side inputs, which the Dask runner can repeat rows of.
 """
 
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from apache_beam.io.filesystem import BeamIOError
 from apache_beam.io.filesystems import FileSystems
 
+from features.core.atomic import writing
 from features.prepared import records
 from features.prepared.records import Block
 
@@ -30,7 +32,7 @@ class Workspace:
         return records.to_block(records.decode(self.get(file_name(table, shard))))
 
     def put(self, name: str, parts: Iterable[bytes]) -> None:
-        with FileSystems.create(FileSystems.join(self.root, name)) as file:
+        with writing(os.path.dirname(self.root)), FileSystems.create(FileSystems.join(self.root, name)) as file:
             for part in parts:
                 file.write(part)
 

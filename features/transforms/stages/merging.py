@@ -7,7 +7,7 @@ import numpy as np
 from features.core.dataset import SPLITS
 from features.prepared.records import Block
 from features.transforms.engine import blocks
-from features.transforms.engine.hashing import content_sum, draw, hash_text
+from features.transforms.engine.hashing import content_sum, draw, hash_text, pair_key
 from features.transforms.engine.runner import Addressed, Report
 from features.transforms.engine.shards import Ranges, deal
 from features.transforms.engine.workspace import Workspace
@@ -43,7 +43,8 @@ class Merging:
 
         links = blocks.take(links, self.users.shard_of(links["user"]) == shard)
         links["user"] = blocks.positions_in(links["user"], ids)
-        merged = merge_rows(rows | {"user": blocks.positions_in(rows["user"], ids)})
+        key = pair_key(rows["user"], rows["item"])  # only here, where each user's id is hashed once
+        merged = merge_rows(rows | {"user": blocks.positions_in(rows["user"], ids), "key": key})
         merged = blocks.take(merged, history_order(merged["user"], merged, self.settings.split_seed))
         self.workspace.write("user-ids", shard, {"id": ids})
         self.workspace.write("merged-rows", shard, merged)

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from features.core.dataset import TRAIN
 from features.core.errors import KithError
 from features.prepared.records import Block
-from features.reading import locate
+from features.reading import leftovers, locate
 from features.transforms import scale
-from features.transforms.engine.hashing import draw, pair_key
+from features.transforms.engine.hashing import draw
 from features.transforms.engine.runner import Report
 from features.transforms.engine.shards import SAMPLES_PER_SHARD
 from features.transforms.engine.workspace import Workspace
@@ -37,14 +38,15 @@ class Staging:
     block_rows: int
 
     def stage(self, index: int, source: Source) -> Report:
-        blocks, columns = [], []
+        blocks, columns, ignored = [], [], []
         for number, table in enumerate(filter(len, source.blocks())):
             block = self.complete(source.table, table, index)
             _check_range(block, source)
             self.workspace.write(f"source-{index}", number, block)
             blocks.append(self._survey(block))
             columns = sorted(set(table.column_names) - {"line"})
-        return {"blocks": blocks, "columns": columns}
+            ignored = leftovers.ignored(table)
+        return {"blocks": blocks, "columns": columns, "ignored": ignored}
 
     def complete(self, kind: str, table: pa.Table, index: int) -> Block:
         def text(name: str) -> pa.Array:
@@ -66,7 +68,6 @@ class Staging:
             return block | {"friend": text("friend"), "weight": numbers("weight", 1)} | extra
         block["item"] = text("item")
         return block | {
-            "key": pair_key(block["user"], block["item"]),
             "rating": numbers("rating", np.nan),
             "rated_at": numbers("rated_at" if "rated_at" in table.column_names else "timestamp", np.nan),
             "split": numbers("split", TRAIN).astype(np.int8),
@@ -78,16 +79,17 @@ class Staging:
 
     def _survey(self, block: Block) -> Report:
         report: Report = {"count": len(block["user"])}
+        if "place" not in block:
+            return report
+        # Sampling by the ids gives the same shards however the rows fall into files. `pair_key` would be slower
+        # here, where most ids of a block differ.
+        ids = pa.table({name: block[name] for name in ("user", "item", "friend") if name in block}).to_pandas()
+        key = pd.util.hash_pandas_object(ids, index=False, categorize=False).to_numpy()
+        sampled = draw(key, "shard") < SAMPLES_PER_SHARD / self.block_rows
+        report["users"] = block["user"].filter(sampled).to_pylist()
         if "item" in block:
-            sampled = draw(block["key"], "shard") < SAMPLES_PER_SHARD / self.block_rows
-            report |= {
-                "users": block["user"].filter(sampled).to_pylist(),
-                "items": block["item"].filter(sampled).to_pylist(),
-                "ratings": scale.tally(block["rating"], block["place"]),
-            }
-        elif "friend" in block:
-            sampled = draw(pair_key(block["user"], block["friend"]), "shard") < SAMPLES_PER_SHARD / self.block_rows
-            report["users"] = block["user"].filter(sampled).to_pylist()
+            report["items"] = block["item"].filter(sampled).to_pylist()
+            report["ratings"] = scale.tally(block["rating"], block["place"])
         return report
 
 

@@ -21,6 +21,7 @@ def refusal(path, content, kind=INTERACTIONS, **options):
 
 
 ROWS = {
+    "'Total' in the last row looks like a spreadsheet's totals": "Total,2,3,4,test,\n\n",
     "the user is empty": " ,2,3,4,test,",
     "2 cell(s) where the file has 6 columns": "1,2",
     "7 cell(s) where the file has 6 columns": "1,2,3,5,4,test,a",
