@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import report
+from benchmarks.targets import report
 from features.core import command
 from features.reading import INTERACTIONS, TRUST, read_frame
 from models.tasks.metrics import list_quality

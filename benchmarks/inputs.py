@@ -1,0 +1,84 @@
+"""The inputs as files: generated at a size or in an awkward shape, or read from the user's folders."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from features.core.atomic import staged
+from features.core.errors import KithError
+from features.datasets.synthetic import generate
+
+Frames = tuple[pd.DataFrame, pd.DataFrame | None]  # interactions, and trust links if there are any
+
+SMALL = "small"  # the built-in data
+SHAPE_ROWS, ID_LENGTH = 60_000, 500
+
+
+def long_ids() -> Frames:
+    rows, links = generate(SHAPE_ROWS)
+    for frame, column in ((rows, "user"), (rows, "item"), (links, "user"), (links, "friend")):
+        frame[column] = frame[column].str.rjust(ID_LENGTH, "x")  # they differ only at the end
+    return rows, links
+
+
+def giant_user() -> Frames:
+    """One user has a third of the rows, and trusts everybody."""
+    own = SHAPE_ROWS // 3
+    rows, links = generate(SHAPE_ROWS - own, items=own)
+    ratings = np.random.default_rng(0).choice(rows["rating"], own)
+    rated = pd.DataFrame({"user": "giant", "item": np.arange(1, own + 1).astype(str), "rating": ratings})
+    return pd.concat([rows, rated]), pd.concat(
+        [links, pd.DataFrame({"user": "giant", "friend": rows["user"].unique()})]
+    )
+
+
+SHAPES: dict[str, Callable[[], Frames]] = {
+    "dense": partial(generate, SHAPE_ROWS, users=500, items=480, links=25_000),
+    "sparse": partial(generate, SHAPE_ROWS, users=200_000, items=200_000, links=20_000),
+    "no-graph": lambda: (generate(SHAPE_ROWS)[0], None),
+    "long-ids": long_ids,
+    "giant-user": giant_user,
+}
+LARGE: dict[str, Callable[[], Frames]] = {
+    f"{scale}M": partial(generate, *(scale * count for count in (1_000_000, 50_000, 20_000, 500_000)))
+    for scale in (1, 10)
+}
+GENERATED = SHAPES | LARGE
+
+
+def write_files(name: str, datasets: Path | None, folder: Path) -> None:
+    """Write interactions.csv, trust.csv if there are links, and test.csv with the rows that are kept from Kith."""
+    if name in GENERATED:
+        rows, links = GENERATED[name]()
+    elif datasets:
+        rows, links = (_read(datasets / name, kind) for kind in ("interactions", "trust"))
+    else:
+        raise KithError(f"name the folder that holds {name}/interactions.csv with --datasets")
+    held = rows["split"] == "test" if "split" in rows else np.zeros(len(rows), bool)
+    with staged(folder) as draft:
+        draft.mkdir()
+        rows[~held].to_csv(draft / "interactions.csv", index=False)
+        rows[held].to_csv(draft / "test.csv", index=False)
+        if links is not None:
+            links.to_csv(draft / "trust.csv", index=False)
+
+
+def _read(folder: Path, kind: str) -> pd.DataFrame:
+    paths = sorted(folder.glob(f"{kind}.csv*"))
+    if not paths:
+        raise KithError(f"{folder} holds no {kind}.csv")
+    return pd.concat([pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths])
+
+
+def draw_pairs(data: Path, count: int) -> pd.DataFrame:
+    """Users and items of prepared data, each drawn as often as its rows."""
+    rows, random = pd.read_parquet(data / "splits.parquet", columns=["user", "item"]), np.random.default_rng(0)
+    return pd.DataFrame({name: rows[name].array.take(random.integers(len(rows), size=count)) for name in rows})
+
+
+def draw_users(data: Path, count: int) -> pd.DataFrame:
+    users = pd.read_parquet(data / "splits.parquet", columns=["user"]).drop_duplicates().sort_values("user")
+    return users.sample(count, replace=count > len(users), random_state=0)

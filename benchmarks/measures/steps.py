@@ -1,0 +1,81 @@
+"""One compiled training step: its time, XLA's count of its work, and whether a GPU has a kernel for each op.
+
+The kernel check reads the installed TensorFlow's registry, for each op and its types. It runs nothing on a GPU,
+so it cannot show that the step compiles there, fits in memory, or is quick.
+"""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import Bench
+from benchmarks.plan import Key
+from benchmarks.results import Figures
+from benchmarks.timing import called, repeated
+
+SECONDS = 1
+DEVICES = ("XLA_GPU_JIT", "GPU")
+STAGES = ("hlo", "optimized_hlo")
+
+
+def step(bench: Bench, key: Key) -> Figures:
+    """XLA's cost analysis comes with JAX and not with TensorFlow, so without the peers there is no count of work."""
+    folder = bench.fresh(key)
+    found = called(_step, key, bench.data(key), folder if bench.peers else None)
+    if bench.peers:
+        work = bench.peer("-m", "benchmarks.peers.hlo_cost", *(folder / stage for stage in STAGES))
+        found |= {name: work[name] for name in ("flops", "bytes", "loops")}
+    return found
+
+
+def _step(key: Key, data: Path, hlo: Path | None) -> Figures:
+    function, inputs = _training_step(key, data)
+    seconds = statistics.median(repeated(lambda: float(function(inputs)["loss"]), SECONDS))
+    if hlo:
+        for stage in STAGES:
+            (hlo / stage).write_text(function.experimental_get_compiler_ir(inputs)(stage))
+    graph = function.get_concrete_function(inputs).graph.as_graph_def()
+    return {"step_seconds": seconds, "batch": len(inputs[1]["share"])} | kernels(graph)
+
+
+def _training_step(key: Key, data: Path) -> tuple[Any, Any]:
+    """A fresh model's compiled step, and its first input. Nothing else here knows the inside of training."""
+    from features.prepared import load
+    from models.data.problem import Problem
+    from models.recommender import as_tensors, traced
+    from models.registry import model_class
+    from models.tasks.examiner import Examiner
+    from pipeline.training.batches import Curriculum
+
+    kind = model_class(key.model, key.task)
+    settings = kind.Settings.resolve(key.task, {})
+    model = kind(Problem(load(data), key.task, settings.liked, None), settings)
+    model.compile()
+    curriculum = Curriculum(model, Examiner(model).tables)
+    model.adapt(curriculum.lesson(0).examples)
+    tables, batches = next(curriculum.epoch(0, 0, curriculum.batch_size(1), refit=False))
+    return traced(model.train_step, True), (tables, as_tensors(next(batches)))
+
+
+def kernels(graph: Any) -> Figures:
+    """How many kinds of op a `GraphDef` has, and which lack a kernel on each device. XLA must have run once."""
+    from models.backend import tf  # noqa: F401  (it must be the first to import TensorFlow)
+
+    # isort: split
+    from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+    functions = {function.signature.name: function for function in graph.library.function}
+    nodes = [*graph.node, *(node for function in functions.values() for node in function.node_def)]
+    nodes = [node for node in nodes if node.op not in ("Placeholder", *functions)]
+    registered = {op: get_registered_kernels_for_op(op).kernel for op in {node.op for node in nodes}}
+
+    def fits(kernel: Any, node: Any) -> bool:
+        types = ((node.attr[rule.name].type, rule.allowed_values.list.type) for rule in kernel.constraint)
+        return all(not given or given in allowed for given, allowed in types)
+
+    def runs(node: Any, device: str) -> bool:
+        devices = (device, "DEFAULT") if device == "GPU" else (device,)  # XLA cannot use a default kernel
+        return any(kernel.device_type in devices and fits(kernel, node) for kernel in registered[node.op])
+
+    lacking = {device: sorted({node.op for node in nodes if not runs(node, device)}) for device in DEVICES}
+    return {"ops": len(registered), "lacking": lacking}
