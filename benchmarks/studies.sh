@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # benchmarks/studies.sh DATASETS OUTPUT STUDY ...
 # Redo the studies of docs/results.md. DATASETS holds a folder for each dataset, with interactions.csv and trust.csv.
-# Studies: danser, gdsrec, hosr, planted-rating, planted-ranking, kith-DATASET, signals-DATASET.
+# Studies: danser, gdsrec, hosr, planted-rating, planted-ranking, kith-DATASET, shuffled-DATASET, signals-DATASET.
 set -euo pipefail
 datasets=$1 output=$2
 
@@ -52,9 +52,13 @@ for study in "${@:3}"; do
       prepare "${study#*-}"
       compare --models kith --graphs real none
       ;;
+    shuffled-*)
+      prepare "${study#*-}"
+      compare --models kith --graphs real none shuffled
+      ;;
     signals-*)
       prepare "${study#*-}"
-      compare --models kith --graphs real none --variants all
+      compare --models kith --graphs real none shuffled --variants all
       ;;
     *)
       echo "unknown study: $study" >&2

@@ -14,7 +14,7 @@ from models.layers.retriever import Retriever
 from models.recommender import Lesson, Prediction, Recommender, Tables
 from models.settings import EmbeddingSettings, PairwiseSettings
 from models.tasks import losses
-from models.tasks.negatives import Pool, proposal, sample_pool
+from models.tasks.negatives import Pool, proposal, sample_negatives
 
 
 def _pool_scores(nodes: Tables, users: tf.Tensor, pool: Pool) -> tf.Tensor:
@@ -43,17 +43,26 @@ class EmbeddingModel(Recommender):
     def shared_tables(self, refit: bool) -> Tables:
         return {"known": self.problem.known(TEST if refit else TRAIN)} if self.ranking else {}
 
-    def example_losses(self, tables: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+    def forward(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
+        return Prediction({"whole": dot(nodes, users, items)})
+
+    def encode_for_step(self, tables: Tables, noise: Noise) -> Tables:
         nodes = self.encode(tables, noise)
+        if not self.ranking:
+            return nodes
+        return {**nodes, "negatives": sample_negatives(tables["proposal"], tables["known"], self.settings.pool, noise)}
+
+    def example_losses(self, nodes: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+        users, items = batch["user"], batch["item"][:, None]
         if self.ranking:
-            pool = sample_pool(tables["proposal"], tables["known"], batch["user"], self.settings.pool, noise)
-            reported, minimised = self.ranking_losses(nodes, batch["user"], batch["item"][:, None], pool, noise)
-        else:
-            reported, minimised = self.rating_losses(
-                nodes, batch["user"], batch["item"][:, None], batch["label"], noise
-            )
-        ridge = sum(layer.penalty() for layer in self.embeddings()) / len(self.problem.split(TRAIN))
-        return reported, minimised + ridge
+            return self.ranking_losses(nodes, users, items, nodes["negatives"].pool(users), noise)
+        return self.rating_losses(nodes, users, items, batch["label"], noise)
+
+    def penalty(self) -> tf.Tensor:
+        return sum(layer.penalty() for layer in self.embeddings()) / len(self.problem.split(TRAIN))
+
+    def labelled_weights(self) -> list[tuple[tf.Variable, str, bool]]:
+        return [(layer.table, layer.side, False) for layer in self.embeddings()]
 
     def rating_losses(
         self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, labels: tf.Tensor, noise: Noise

@@ -12,9 +12,11 @@ import numpy as np
 from models.data.problem import Problem
 from models.data.view import View
 from models.framework import keras, tf, tfrs
+from models.gradients import summed_losses
 from models.layers.noise import Noise
 from models.layers.top_k import GROUP
 from models.settings import Settings
+from models.tracing import traced
 
 Tables = Mapping[str, Any]  # arrays and graphs by name
 Selector = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]  # scores [B, I] to items and scores [B, C]
@@ -63,6 +65,8 @@ class Recommender(tfrs.Model):
     pairwise: ClassVar[bool] = False  # whether retrieval only approximates `forward`
     # How `models.scoring` cuts up a large request.
     pairs_at_once, users_at_once, pairs_per_row = 4096, 4096, 1
+    examples_at_once = 2048  # of a training batch
+    signal_names: tuple[str, ...] = ()  # the inputs of a network that has no weights for single nodes
 
     def __init__(self, problem: Problem, settings: Any) -> None:
         super().__init__()
@@ -122,9 +126,24 @@ class Recommender(tfrs.Model):
         """What every fold's steps read besides their own view."""
         return {}
 
-    def example_losses(self, tables: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+    def encode_for_step(self, tables: Tables, noise: Noise) -> Tables:
+        """All that a batch's examples share."""
+        return self.encode(tables, noise)
+
+    def example_losses(self, nodes: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
         """`[B]` each: the loss to report, and all that is minimised."""
         raise NotImplementedError
+
+    def penalty(self) -> tf.Tensor:
+        """What each example pays for the size of the weights."""
+        return tf.zeros([])
+
+    def labelled_weights(self) -> list[tuple[tf.Variable, str, bool]]:
+        """The weights that have a row for each of the "users", "items" or "signals", for a warm start to match.
+
+        The flag says that a row which the earlier run lacks starts at zero, and not afresh.
+        """
+        return []
 
     def summary(self, nodes: Tables) -> dict[str, Any]:
         """What the model has learned about the data as a whole, for reports."""
@@ -146,17 +165,23 @@ class Recommender(tfrs.Model):
         """The weights that `optimizer` trains."""
         return self.trainable_variables
 
-    def compute_loss(self, inputs: tuple[Tables, Tables], training: bool = True) -> tuple[tf.Tensor, tf.Tensor]:
-        """This device's share of the batch's mean reported loss, and of its objective."""
-        tables, batch = inputs
-        reported, minimised = self.example_losses(tables, batch, Noise(batch["seeds"]))
-        return tf.reduce_sum(reported * batch["share"]), tf.reduce_sum(minimised * batch["share"])
-
     def gradients(self, inputs: tuple[Tables, Tables]) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        """This device's share of the batch's mean reported loss, and of its objective's gradient."""
+        tables, batch = inputs
         with tf.GradientTape() as tape:
-            reported, objective = self.compute_loss(inputs)
-        found = tape.gradient(objective, self.trainable_variables, unconnected_gradients="zero")
-        return reported, [tf.convert_to_tensor(gradient) for gradient in found]
+            nodes = self.encode_for_step(tables, Noise(batch["seeds"]))
+            penalty = self.penalty()
+        encoded = {name: table for name, table in nodes.items() if name not in tables and _is_real(table)}
+        weights = {f"weight {n}": weight for n, weight in enumerate(self.trainable_variables)}
+        loss, slopes = summed_losses(self.example_losses, nodes, encoded | weights, batch, self.examples_at_once)
+        used = [name for name in encoded if name in slopes]
+        found = tape.gradient(
+            [penalty, *(encoded[name] for name in used)],
+            weights,
+            [tf.reduce_sum(batch["share"]), *(slopes[name] for name in used)],
+            unconnected_gradients="zero",
+        )
+        return loss, [tf.convert_to_tensor(found[name]) + slopes.get(name, 0.0) for name in weights]
 
     def train_step(self, inputs: tuple[Tables, Tables]) -> dict[str, tf.Tensor]:
         loss, gradients = self._gradients(inputs)
@@ -164,15 +189,8 @@ class Recommender(tfrs.Model):
         return {"loss": loss}
 
 
-def traced(function: Any, compiled: bool = False, **options: Any) -> Any:
-    """`tf.function` without AutoGraph, which nothing here needs and which would double the time to trace."""
-    return tf.function(
-        tf.autograph.experimental.do_not_convert(function), jit_compile=compiled, autograph=False, **options
-    )
-
-
-def as_tensors(arrays: Any) -> Any:
-    return tf.nest.map_structure(tf.convert_to_tensor, arrays)
+def _is_real(table: Any) -> bool:
+    return tf.is_tensor(table) and table.dtype.is_floating
 
 
 def strongest(nodes: tf.Tensor, weights: tf.Tensor, count: int = 30) -> tuple[tf.Tensor, tf.Tensor]:

@@ -6,6 +6,7 @@ from typing import Any
 from models.framework import tf
 from models.layers import top_k
 from models.recommender import Recommender, Tables
+from models.tracing import traced
 
 CELLS_AT_ONCE = 1 << 22  # users times catalogue: 16 MiB of scores, which stay in a CPU's cache
 
@@ -14,9 +15,7 @@ def in_chunks(function: Callable[..., Any], size: int | tf.Tensor, *inputs: tf.T
     """Apply `function` to `size` rows of `inputs` at a time, and join its outputs. An empty batch is one chunk."""
     chunks = tf.maximum((tf.shape(inputs[0])[0] + size - 1) // size, 1)
     size = tf.convert_to_tensor(size)
-    body = tf.function(
-        lambda start, size, *whole: function(*(rows[start : start + size] for rows in whole)), autograph=False
-    )
+    body = traced(lambda start, size, *whole: function(*(rows[start : start + size] for rows in whole)))
     concrete = body.get_concrete_function(size, size, *inputs)
     shape = concrete.structured_outputs
     empty = [
@@ -38,34 +37,43 @@ def score_rows(model: Recommender, nodes: Tables, users: tf.Tensor, items: tf.Te
     return in_chunks(lambda users, items: model.forward(nodes, users, items).score, size, users, items)
 
 
-def score_pairs(model: Recommender, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-    """`users [B]` with `items [B]`. Where a user costs far more than an item, each user's pairs share a row."""
-    width = model.pairs_per_row
+def score_pairs(rows: Callable[..., tf.Tensor], width: int, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    """`users [B]` with `items [B]`, through a `score_rows`. Up to `width` pairs of one user share a row."""
     if width == 1:
-        return score_rows(model, nodes, users, items[:, None])[:, 0]
+        return rows(users, items[:, None])[:, 0]
     order = tf.argsort(users, stable=True)
     by_user = tf.gather(users, order)
     column = (tf.range(tf.size(users)) - tf.searchsorted(by_user, by_user)) % width
     cells = tf.stack([tf.cumsum(tf.cast(column == 0, tf.int32)) - 1, column], 1)
     row_users = tf.gather(by_user, tf.where(column == 0)[:, 0])
     shape = [tf.size(row_users), tf.maximum(tf.reduce_max(column), 0) + 1]
-    scores = score_rows(model, nodes, row_users, tf.scatter_nd(cells, tf.gather(items, order), shape))
+    scores = rows(row_users, tf.scatter_nd(cells, tf.gather(items, order), shape))
     return tf.gather(tf.gather_nd(scores, cells), tf.math.invert_permutation(order))
 
 
 def recommend(
-    model: Recommender, nodes: Tables, users: tf.Tensor, k: tf.Tensor, unlisted: tf.Tensor, barred: tf.Tensor
+    model: Recommender,
+    nodes: Tables,
+    users: tf.Tensor,
+    k: tf.Tensor,
+    unlisted: tf.Tensor,
+    barred: tf.Tensor,
+    also: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Each user's candidates and their exact scores, unordered: at least `k [B]` of them, where so many are allowed.
 
-    `unlisted` is added to every user's retrieval scores; `barred [E, 2]` names single cells.
+    `unlisted` is added to every user's retrieval scores; `barred [E, 2]` names single cells. The items of
+    `also [B, N]` follow the candidates, allowed or not.
     """
     count = tf.maximum(2 * k, min(model.settings.candidates, model.problem.items)) if model.pairwise else k
 
     def select(scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         offsets = tf.pad(unlisted, [[0, scores.shape[1] - unlisted.shape[0]]], constant_values=top_k.BARRED)
-        items, scores = top_k.best_items(tf.nn.bias_add(scores, offsets), barred, tf.maximum(tf.reduce_max(count), 1))
-        return tf.where(tf.range(tf.shape(items)[1]) < count[:, None], items, 0), scores
+        items, best = top_k.best_items(tf.nn.bias_add(scores, offsets), barred, tf.maximum(tf.reduce_max(count), 1))
+        items = tf.where(tf.range(tf.shape(items)[1]) < count[:, None], items, 0)
+        if also is None:
+            return items, best
+        return tf.concat([items, also], 1), tf.concat([best, top_k.take(scores, also)], 1)
 
     return model.shortlist(nodes, users, select)
 

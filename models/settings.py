@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from features.core.errors import KithError
+from features.core.errors import KithError, bad_setting
 from features.core.limits import MAX_K
 
 
@@ -29,7 +29,6 @@ class Settings(BaseModel):
     batch_size: int | None = Field(None, ge=1, description="A fixed batch size, in place of `steps`")
     liked: float | None = Field(None, description="Ranking: the lowest liked rating; unset, any above mid-scale")
     k: int = Field(20, ge=1, le=MAX_K, description="Ranking: the list length that metrics use")
-    candidates: int = Field(200, ge=1, description="Retrieved items that a pairwise model scores for one list")
 
     @classmethod
     def resolve(cls, task: str, chosen: Mapping[str, Any]) -> Self:
@@ -47,8 +46,7 @@ class Settings(BaseModel):
         try:
             return cls(**values | chosen)
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise KithError(f"setting {fault['loc'][0]} = {fault['input']!r}: {fault['msg']}") from None
+            raise bad_setting(error) from None
 
 
 class EmbeddingSettings(Settings):
@@ -74,6 +72,7 @@ class PairwiseSettings(EmbeddingSettings):
 
     RANKING: ClassVar[dict[str, Any]] = EmbeddingSettings.RANKING | {"epochs": 20, "ridge": 3.0, "learning_rate": 0.03}
 
+    candidates: int = Field(200, ge=1, description="Retrieved items that the network scores for one list")
     base: Literal["learned", "paper"] = Field(
         "learned", description="The network adds to ridge biases (ranking: to a dot product), or to what the paper has"
     )

@@ -9,6 +9,7 @@ from features.core import command
 from features.core.errors import KithError
 from models.registry import MODELS, TASKS
 from pipeline.configuration import parse_assignments, read_config
+from pipeline.training.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,13 +73,15 @@ def train(
     from features.prepared import load
     from models.data.problem import default_task
 
-    dataset = load(Path(data))
-    listed = None if catalogue is None else _read_catalogue(catalogue, dataset.items.ids)
+    watch = Stopwatch()
+    with watch.stage("loading"):
+        dataset = load(Path(data))
+        listed = None if catalogue is None else _read_catalogue(catalogue, dataset.items.ids)
 
     from pipeline.runs.storing import Publication
     from pipeline.training.job import Job
 
-    job = Job(model, task or default_task(dataset), dataset, chosen, seed, Path(output or f"artifacts/{model}"))
+    job = Job(model, task or default_task(dataset), dataset, chosen, seed, Path(output or f"artifacts/{model}"), watch)
     publication = Publication(refit, listed, Path(export_to) if export_to else None, keep, force) if export else None
     return job.run(resume, Path(warm_start) if warm_start else None, publication, strategy)
 

@@ -12,7 +12,8 @@ import pandas as pd
 from features.core.errors import PublishRefused
 from models.data.view import View
 from models.framework import tf
-from models.recommender import Recommender, traced
+from models.recommender import Recommender
+from models.tracing import traced
 from serving.loading import FORMAT, METADATA, Export
 from serving.signatures.anonymous import Anonymous
 from serving.signatures.explain import Explainer
@@ -56,7 +57,7 @@ def write_export(
 def check_export(path: Path) -> None:
     """Load an export as a server would, and have it answer its own warm-up requests."""
     try:
-        export = Export(path)
+        export = Export(path, optimised=False)
         answers = [export(signature, **inputs) for signature, inputs in read_warmup(path)]
     except Exception as error:
         raise PublishRefused(f"the new export does not load and answer, so it was not published: {error}") from error

@@ -37,10 +37,13 @@ def read_metadata(path: Path) -> dict[str, Any]:
 class Export:
     """One loaded version. Calls are thread-safe."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, optimised: bool = True) -> None:
+        """Optimising a signature's graph takes longer than a few calls save."""
         self.path = path = Path(path)
         self.metadata = read_metadata(path)
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        config = config_pb2.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = not optimised
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default():
                 graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))

@@ -51,7 +51,7 @@ def build(name, task, folder, jitter=0.3, **settings):
 def scores(model, view, users, items):
     """The model's raw scores of pairs of indices."""
     from models.framework import tf
-    from models.recommender import as_tensors
+    from models.tracing import as_tensors
 
     return model(
         (as_tensors(model.tables(view)), tf.constant(users, tf.int32), tf.constant(items, tf.int32)[:, None])

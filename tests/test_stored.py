@@ -12,12 +12,16 @@ import pytest
 from features.prepared import load, read_manifest
 from features.transforms import rebuild
 from pipeline.evaluate import evaluate
+from pipeline.runs.migration import format_1_signals
 from pipeline.runs.record import Record
 from pipeline.train import train
+from pipeline.training.checkpoint import read_arrays
 from pipeline.training.devices import Step
 from tests.stored import make
 
 ARCHIVE = Path(__file__).with_name("stored") / "0.1.0.tar.xz"
+KITH_RUNS = [name for name in make.RUNS if name.startswith("kith")]  # their signals have changed since
+PAPER_RUNS = [name for name in make.RUNS if name not in KITH_RUNS]
 
 
 @pytest.fixture
@@ -73,13 +77,13 @@ def test_exports_answer_every_signature_and_batch_job_as_they_did(expected):
     assert_holds(make.answers(f"runs/{make.EXPORTED}"), expected["answers"])
 
 
-@pytest.mark.parametrize("name", make.RUNS)
+@pytest.mark.parametrize("name", PAPER_RUNS)
 def test_a_warm_start_begins_with_the_stored_model(expected, no_learning, name):
     train(**expected["runs"][name]["options"], output="warm", warm_start=f"runs/{name}", export=False)
     assert_same_answers("warm", Record.read(Path("runs", name)))
 
 
-@pytest.mark.parametrize("name", make.RUNS)
+@pytest.mark.parametrize("name", PAPER_RUNS)
 def test_a_finished_run_resumes_as_the_stored_model(expected, no_learning, name):
     run = Path("runs", name)
     stored = Record.read(run)
@@ -89,7 +93,36 @@ def test_a_finished_run_resumes_as_the_stored_model(expected, no_learning, name)
     assert_same_answers(run, stored)
 
 
-def test_a_stopped_run_resumes_to_the_unbroken_one(expected):
-    name = make.STOPPED
-    train(**expected["runs"][name]["options"], output=f"stopped/{name}", resume=True, export=False)
-    assert_same_answers(f"stopped/{name}", Record.read(Path("runs", name)))
+@pytest.mark.parametrize("name", KITH_RUNS)
+def test_kith_carries_each_signals_weights_over_by_name(expected, no_learning, name):
+    options, stored = expected["runs"][name]["options"], Record.read(Path("runs", name))
+    old = read_arrays(Path("runs", name, "measured/1/weights.npz"))
+    names = pd.Index(format_1_signals(stored.run, len(old["centre"])))
+    assert names.is_unique
+    assert len(names) == len(old["centre"])
+
+    train(**options, output="warm", warm_start=f"runs/{name}", export=False)
+    found, new = Record.read(Path("warm")), read_arrays(Path("warm/measured/1/weights.npz"))
+    rows, kernel = names.get_indexer(found.run["signals"]), "hidden_layers.0.kernel"
+    assert all("_level_" in lost for lost in names.difference(found.run["signals"]))
+    np.testing.assert_array_equal(new[kernel], np.where(rows[:, None] >= 0, old[kernel][rows], 0))
+    assert found.rows["score"].corr(stored.rows["score"]) > 0.95
+
+
+@pytest.mark.parametrize("name", KITH_RUNS)
+def test_the_names_given_to_format_1_signals_are_the_right_ones(expected, no_learning, name):
+    """A signal's mean over the first examples is what it was. Only the sizes of votes are now defined otherwise."""
+    train(**expected["runs"][name]["options"], output="fresh", export=False)
+    old, new = (read_arrays(Path(run, "measured/1/weights.npz"))["centre"] for run in (f"runs/{name}", "fresh"))
+    old = pd.Series(old, format_1_signals(Record.read(Path("runs", name)).run, len(old)))
+    new = pd.Series(new, Record.read(Path("fresh")).run["signals"])
+    gaps = (new - old).dropna().abs()
+    assert gaps[~gaps.index.str.endswith("_size")].max() < (1e-4 if "rating" in name else 0.25)
+
+
+def test_a_stopped_kith_run_resumes_from_its_weights(expected, no_learning):
+    run = Path("stopped", make.STOPPED)
+    stored = read_arrays(run / "checkpoints/latest.npz")
+    train(**expected["runs"][make.STOPPED]["options"], output=run, resume=True, export=False)
+    found = read_arrays(run / "measured/1/weights.npz")["output_layer.kernel"]
+    assert any(np.array_equal(found, array) for name, array in stored.items() if name.startswith("best/"))

@@ -42,9 +42,9 @@ def _training_step(key: Key, data: Path) -> tuple[Any, Any]:
     """A fresh model's compiled step, and its first input. Nothing else here knows the inside of training."""
     from features.prepared import load
     from models.data.problem import Problem
-    from models.recommender import as_tensors, traced
     from models.registry import model_class
     from models.tasks.examiner import Examiner
+    from models.tracing import as_tensors, traced
     from pipeline.training.batches import Curriculum
 
     kind = model_class(key.model, key.task)

@@ -32,3 +32,21 @@ class Graph(NamedTuple):
         extra = (0, max(edges - len(self.owner), 0))
         owner, target = np.pad(self.owner, extra), np.pad(self.target, extra)
         return self._replace(owner=owner, target=target, values=np.pad(self.values, (extra, (0, 0))))
+
+    def bundled(self, width: int) -> "Bundles":
+        count, edges = -(-self.count // width), self.count.sum()
+        start = np.cumsum(count, dtype=np.int32) - count
+        target = np.zeros(count.sum() * width, np.int32)
+        target[(start * width - self.start)[self.owner[:edges]] + np.arange(edges)] = self.target[:edges]
+        return Bundles(start, count, target.reshape(-1, width))
+
+
+class Bundles(NamedTuple):
+    """Lists cut to one width, with 0 filling each list's last bundle.
+
+    Tensor operations pay for each index that they follow, and far less for each entry behind it.
+    """
+
+    start: Any  # [N] int32, the position of each node's first bundle
+    count: Any  # [N] int32
+    target: Any  # [E, width] int32

@@ -56,6 +56,8 @@ class Danser(PairwiseModel):
             "x": x,
             "q": q,
             "y": y,
+            **_l1("user", tables["friends"], self.p, self.x),
+            **_l1("item", tables["coclicks"], self.q, self.y),
             **dict(zip(("y_max", "y_min"), graphs.extremes(tables["user_history"], y), strict=True)),
             **dict(zip(("x_max", "x_min"), graphs.extremes(tables["item_history"], x), strict=True)),
         }
@@ -117,8 +119,8 @@ class Danser(PairwiseModel):
         else:
             network = prediction.parts["network"][..., None]
             loss, reinforce = tf.reduce_sum(self.pair_losses(prediction, network, targets), [1, 2]), 0.0
-        local = _local_l1(nodes["friends"], details["friends"], self.p, self.x)
-        local += _local_l1(nodes["coclicks"], details["related"], self.q, self.y)
+        local = _local_l1(nodes["user_l1"], nodes["user_shared_l1"], details["friends"])
+        local += _local_l1(nodes["item_l1"], nodes["item_shared_l1"], details["related"])
         return loss, loss + reinforce + self.settings.local_l1 * local
 
     def network_weights(self) -> list[tf.Variable]:
@@ -166,8 +168,12 @@ def _context(highest: tf.Tensor, lowest: tf.Tensor, nodes: tf.Tensor, target: tf
     return tf.nn.relu(target) * tf.gather(highest, nodes) - tf.nn.relu(-target) * tf.gather(lowest, nodes)
 
 
-def _local_l1(graph: Any, around: graphs.Neighbours, *embeddings: NodeEmbedding) -> tf.Tensor:
+def _l1(side: str, graph: Any, *embeddings: NodeEmbedding) -> dict[str, tf.Tensor]:
+    norms = sum(tf.reduce_sum(tf.abs(embedding.table), 1) for embedding in embeddings)
+    return {f"{side}_l1": norms, f"{side}_shared_l1": norms / tf.cast(graph.count + 1, tf.float32)}
+
+
+def _local_l1(norms: tf.Tensor, shared: tf.Tensor, around: graphs.Neighbours) -> tf.Tensor:
     """`[B]`: half the L1 norm of each node, plus that of each member of its neighbourhood over the member's degree."""
-    norm = sum(tf.reduce_sum(tf.abs(embedding.table), 1) for embedding in embeddings)
-    spread = tf.gather(norm / tf.cast(graph.count + 1, tf.float32), around.nodes) * around.present
-    return tf.reduce_mean(tf.gather(norm, around.nodes[..., 0]) + tf.reduce_sum(spread, -1), 1) / 2
+    spread = tf.gather(shared, around.nodes) * around.present
+    return tf.reduce_mean(tf.gather(norms, around.nodes[..., 0]) + tf.reduce_sum(spread, -1), 1) / 2

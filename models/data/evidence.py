@@ -45,11 +45,10 @@ class Evidence:
         mean, user, item = fit_biases(problem.matrix(self.targets), problem.labels[self.targets], problem.ridges)
         return Biases(mean, user[:, 0], item[:, 0])
 
-    def recency(self) -> list[np.ndarray]:
-        """For each of the `MEMORIES`, a weight for each target that falls from 1 with the number of later ones."""
+    def ages(self) -> np.ndarray:
+        """For each target, the share of the targets that came later."""
         times = self.dataset.rows.timestamp[self.targets]
-        age = 1 - np.searchsorted(np.sort(times), times, "right") / max(len(times), 1)
-        return [np.exp(-age / memory) for memory in MEMORIES]
+        return 1 - np.searchsorted(np.sort(times), times, "right") / max(len(times), 1)
 
 
 def forecasts(problem: Problem) -> Iterator[tuple[Evidence, np.ndarray]]:

@@ -13,7 +13,7 @@ from models.layers.dense import dense
 from models.layers.embedding import NodeEmbedding
 from models.layers.noise import Noise, dropout
 from models.layers.products import dot
-from models.recommender import Explanation, Prediction, Tables, strongest
+from models.recommender import Explanation, Tables, strongest
 from models.tasks import losses
 from models.tasks.negatives import Pool
 
@@ -90,9 +90,6 @@ class HOSR(EmbeddingModel):
             return tables["user_base"][:, None], tables["item_base"][:, None]
         item = self.prior(tables["items_statistics"]) if self.prior else tf.zeros([self.problem.items, 1])
         return tf.zeros([self.problem.users, 1]), item
-
-    def forward(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
-        return Prediction({"whole": dot(nodes, users, items)})
 
     def ranking_losses(
         self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, pool: Pool, noise: Noise

@@ -1,165 +1,128 @@
 """The ranking model's linear filters: what a user's items, like-minded users and friends say about every item.
 
 `N` is the degree-normalised matrix of liked rows, `U Σ Vᵀ` its truncated SVD, and `A` the normalised trust graph.
-A filter is a weight for each other user, applied to `N`; nothing user-by-user or item-by-item is ever stored.
+A vote is a weight for each of a few other users, applied to `N`; nothing user-by-user or item-by-item is ever stored.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 from models.data.taste import RIDGE
 from models.framework import tf
-from models.layers import graphs
+from models.kith.walks import Crowd, Step
+from models.layers import top_k
 from models.layers.products import dot
 from models.recommender import Tables
 
 BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
-TRANSPOSES = {"likes": "fans", "fans": "likes", "circle": "circle"}
-SHORTLIST = {"two_hop": 1.0, "friends": 0.15, "friends_of_friends": 0.3}  # weights in the retrieval score
+PEERS, ACQUAINTANCES = 256, 64  # the most alike users, and friends of friends, who vote
+# These help to pick the candidates, but only the network gives them a say in a score, so a useless graph has none.
+SOCIAL_SHARES = {"friends": 0.15, "friends_of_friends": 0.3}
+
+
+class Vote(NamedTuple):
+    counts: tf.Tensor  # [B, I], still to be multiplied by each item's scale in `N`
+    size: tf.Tensor  # [B], the votes' root mean square if no two voters agreed
 
 
 class Filters:
-    """Every filter's response for a block of `B` users. Columns are users, so that sparse products vectorise."""
+    """Every filter's response for a block of `B` users."""
 
     def __init__(self, nodes: Tables, users: tf.Tensor, without: tuple[str, ...]) -> None:
         self._nodes, self._users, self._without = nodes, users, without
-        self._user_count, self._item_count = nodes["user_axes"].shape[0], nodes["item_axes"].shape[0]
-        power, block = nodes["power"], tf.shape(users)[0]
-        sizes = {"likes": (self._user_count, self._item_count), "fans": (self._item_count, self._user_count)}
-        sizes["circle"] = (self._user_count, self._user_count)
-        self._matrices = {name: self._compressed_rows(name, *shape) for name, shape in sizes.items()}
-        # The two inputs: weights of the user's own items and friends. Explanations differentiate by them.
-        self.item_cells, self.item_weights = self._row("likes")
-        self.friend_cells, self.friend_weights = self._row("circle")
-        own = tf.scatter_nd(self.item_cells, self.item_weights, [self._item_count, block])
-        friends = tf.scatter_nd(self.friend_cells, self.friend_weights, [self._user_count, block])
+        self._user_count, self._item_count = nodes["user_scale"].shape[0], nodes["item_scale"].shape[0]
+        # The two inputs. Explanations differentiate by their weights.
+        self.items, self.friends = Crowd.around(nodes["likes"], users), Crowd.around(nodes["circle"], users)
+        self._overlap = self._reach(self.items, "fans", "item_scale") * nodes["user_scale"]
+        peers = Crowd.heaviest(self._overlap, users, PEERS)
+        likeness = self._likeness(peers)
+        self._closest = tf.stop_gradient(tf.math.unsorted_segment_max(likeness, peers.rows, peers.size)) + 1e-9
 
-        overlap = self._others(self._product("likes", own))
-        likeness = overlap * nodes["user_scale"][:, None]
-        likeness *= 1 / (tf.stop_gradient(tf.reduce_max(likeness, 0)) + 1e-9)
-        further = self._others(self._product("circle", friends))
-        weights = {
-            "two_hop": {"two_hop": overlap},
-            "neighbours": {"neighbours": tf.square(tf.square(likeness))},
-            "friends": {"friends": friends, "alike_friends": friends * likeness},
-            "friends_of_friends": {"friends_of_friends": further, "alike_friends_of_friends": further * likeness},
-        }
-        weights = {
-            name: value for group, members in weights.items() if group not in without for name, value in members.items()
-        }
-        self._votes = {name: self._product("fans", value) for name, value in weights.items()}  # [I, B]
-        self._sizes = {name: _root_mean_square(votes) for name, votes in self._votes.items()}
+        closeness = tf.square(tf.square(likeness / tf.gather(self._closest, peers.rows)))
+        self._votes = self._poll(peers, {"two_hop": peers.weights, "neighbours": closeness})
+        if "friends" not in without:
+            self._votes |= self._social_poll(self.friends, "friends")
+        if "friends_of_friends" not in without:
+            further = self._reach(self.friends, "circles", "circle_scale") * nodes["circle_scale"]
+            self._votes |= self._social_poll(Crowd.heaviest(further, users, ACQUAINTANCES), "friends_of_friends")
 
+        self._taste = self._summed(self.items, "item_axes") / (nodes["power"] + RIDGE)
+        self._taste_size = self._size(self._taste)
+        self._query = (self._taste + 0.5 * self._leading(self._taste, BANDS[-1])) / self._taste_size[:, None]
         # A ridge auto-encoder scales each axis by σ² / (σ² + λ). Beyond the truncation that is nearly σ² / λ, which
-        # is the two-hop walk, so the walk with its leading axes corrected gives the whole auto-encoder.
-        self._tail = RIDGE + power[-1] / 2
-        self._taste = self._summed(self.item_cells, self.item_weights, "item_axes") / (power + RIDGE)
-        self._correction = self._taste * (1 - (power + RIDGE) / self._tail)
-        self._circle_taste = self._summed(self.friend_cells, self.friend_weights, "user_axes")
-        self._sizes["low_rank"] = self._size(self._taste)
+        # is the two-hop walk, so the walk less its part on the leading axes completes the auto-encoder.
+        self._tail = 1 / (RIDGE + nodes["power"][-1] / 2) / self._taste_size
+        if "two_hop" in self._votes:
+            shape = [peers.size, min(PEERS, self._user_count)]
+            axes = tf.cast(tf.gather(nodes["user_axes"], tf.reshape(peers.nodes, shape)), tf.float32)
+            self._query -= self._tail[:, None] * tf.matmul(tf.reshape(peers.weights, shape)[:, None], axes)[:, 0]
+        self._query *= float("low_rank" not in without)
 
     def retrieval(self) -> tf.Tensor:
         """`[B, I]`: a fixed blend of the filters, which picks the candidates."""
-        query, scales = self._blend()
-        scores = tf.matmul(query, self._nodes["item_axes"], transpose_b=True) + self._nodes["trend"]
-        return (
-            scores + tf.transpose(tf.add_n([self._votes[name] * scale for name, scale in scales.items()]))
-            if scales
-            else scores
-        )
+        votes = self._votes
+        shares = {name: share / votes[name].size for name, share in SOCIAL_SHARES.items() if name in votes}
+        shares |= {"two_hop": self._tail} if "two_hop" in votes else {}
+        voted = [votes[name].counts * share[:, None] for name, share in shares.items()]
+        scores = tf.matmul(self._query, self._nodes["item_axes"], transpose_b=True) + self._nodes["trend"]
+        return scores + tf.add_n(voted) * self._nodes["item_scale"] if voted else scores
 
-    def signals(self, items: tf.Tensor) -> tf.Tensor:
-        """`[B, N, signals]`. The first is the retrieval score; each filter's is relative to its size for that user."""
-        nodes, sizes = self._nodes, self._sizes
-        cells = items * tf.shape(items)[0] + tf.range(tf.shape(items)[0])[:, None]
-        votes = {name: tf.gather(tf.reshape(value, [-1]), cells) for name, value in self._votes.items()}
-        rank, (blend, scales) = self._taste.shape[1], self._blend()
-        queries = [blend]
-        if "low_rank" not in self._without:
-            queries += [_leading(self._taste, band, rank) for band in (rank, *BANDS)]
-            queries += [] if "friends" in self._without else [_leading(self._circle_taste, rank, rank)]
-            queries[1:] = [query / self._size(query)[:, None] for query in queries[1:]]
-        blend, *responses = tf.unstack(tf.matmul(tf.gather(nodes["item_axes"], items), tf.stack(queries, 2)), axis=2)
-        blend += tf.gather(nodes["trend"], items) + sum(votes[name] * scale[:, None] for name, scale in scales.items())
-        responses += [responses[0] / (10 * tf.gather(nodes["item_length"], items) + 1e-3)] if responses else []
-        responses += [votes[name] / sizes[name][:, None] for name in votes]
+    def signals(self, items: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Each `[B, N]`. The first is the user's own part of the blend; a response is relative to its size."""
+        nodes, scale = self._nodes, tf.gather(self._nodes["item_scale"], items)
+        votes = {name: top_k.take(vote.counts, items) * scale for name, vote in self._votes.items()}
+        queries = {"blend": self._query} | {name: query / self._size(query)[:, None] for name, query in self._bands()}
+        products = tf.matmul(tf.gather(nodes["item_axes"], items), tf.stack(list(queries.values()), 2))
+        responses = dict(zip(queries, tf.unstack(products, axis=2), strict=True))
+        responses["blend"] += tf.gather(nodes["trend"], items) + votes.get("two_hop", 0.0) * self._tail[:, None]
+        if "low_rank" in responses:
+            responses["low_rank_cosine"] = responses["low_rank"] / (10 * tf.gather(nodes["item_length"], items) + 1e-3)
+        responses |= {name: vote / self._votes[name].size[:, None] for name, vote in votes.items()}
         if "least_squares" not in self._without:
-            responses.append(3 * dot(nodes, self._users, items, "user_factors", "item_factors"))
-        of_user = tf.concat(
-            [tf.gather(nodes["user_signals"], self._users), tf.math.log(tf.stack(list(sizes.values()), 1))], 1
-        )
-        of_user = tf.gather(of_user, tf.range(tf.shape(items)[0])[:, None] + tf.zeros_like(items))
-        return tf.concat(
-            [_compressed(tf.stack([blend, *responses], 2)), tf.gather(nodes["item_signals"], items), of_user], 2
-        )
+            responses["least_squares"] = 3 * dot(nodes, self._users, items, "user_factors", "item_factors")
+        return responses
 
-    def _blend(self) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-        """The retrieval score's low-rank query, and the factor on each user's votes."""
-        own = self._sizes["low_rank"]
-        scales = {name: share / self._sizes[name] for name, share in SHORTLIST.items() if name in self._votes}
-        query = 0.5 * _leading(self._taste, BANDS[-1], self._taste.shape[1])
-        if "two_hop" in scales:
-            scales["two_hop"] = SHORTLIST["two_hop"] / (self._tail * own)
-        query += self._correction if "two_hop" in scales else self._taste
-        return query * float("low_rank" not in self._without) / own[:, None], scales
+    def sizes(self) -> dict[str, tf.Tensor]:
+        """Each `[B]`: how much each filter has to say to the user."""
+        return {name: vote.size for name, vote in self._votes.items()} | {"low_rank": self._taste_size}
 
-    def _row(self, name: str) -> tuple[tf.Tensor, tf.Tensor]:
-        graph = self._nodes[name]
-        column, edges = graphs.edge_positions(graph, self._users)
-        return tf.stack([tf.gather(graph.target, edges), column], 1), tf.gather(graph.values, edges)[:, 0]
+    def _bands(self) -> list[tuple[str, tf.Tensor]]:
+        if "low_rank" in self._without:
+            return []
+        bands = [("low_rank", self._taste), *((f"low_rank_{n}", self._leading(self._taste, n)) for n in BANDS)]
+        if "friends" not in self._without:
+            bands.append(("friends_low_rank", self._leading(self._summed(self.friends, "user_axes"), BANDS[-1])))
+        return bands
 
-    def _summed(self, cells: tf.Tensor, weights: tf.Tensor, table: str) -> tf.Tensor:
-        vectors = tf.gather(self._nodes[table], cells[:, 0]) * weights[:, None]
-        return tf.math.unsorted_segment_sum(vectors, cells[:, 1], tf.shape(self._users)[0])
+    def _likeness(self, crowd: Crowd) -> tf.Tensor:
+        """Proportional to the cosine of each node with its user."""
+        return crowd.read(self._overlap) * tf.gather(self._nodes["likeness_scale"], crowd.nodes)
 
-    def _product(self, name: str, dense: tf.Tensor) -> tf.Tensor:
-        """The gradient is a product with the transpose, which is stored too."""
+    def _reach(self, crowd: Crowd, graph: str, scale: str) -> tf.Tensor:
+        weights = crowd.weights * tf.gather(self._nodes[scale], crowd.nodes)
+        return Step(crowd, self._nodes[graph], self._user_count).spread(weights)
 
-        @tf.custom_gradient
-        def product(dense: tf.Tensor) -> tuple[tf.Tensor, Any]:
-            return times(name, dense), lambda slope: times(TRANSPOSES[name], slope)
+    def _social_poll(self, voters: Crowd, name: str) -> dict[str, Vote]:
+        alike = self._likeness(voters) / tf.gather(self._closest, voters.rows)
+        return self._poll(voters, {name: voters.weights, f"alike_{name}": voters.weights * alike})
 
-        def times(name: str, dense: tf.Tensor) -> tf.Tensor:
-            result = tf.raw_ops.SparseMatrixMatMul(a=self._matrices[name], b=dense)
-            return tf.ensure_shape(result, [self._item_count if name == "fans" else self._user_count, None])
+    def _poll(self, voters: Crowd, weightings: dict[str, tf.Tensor]) -> dict[str, Vote]:
+        step = Step(voters, self._nodes["shelves"], self._item_count)
+        scale, energy = (tf.gather(self._nodes[name], voters.nodes) for name in ("user_scale", "energy"))
+        return {
+            name: Vote(step.spread(weights * scale), self._root_mean(voters.total(tf.square(weights) * energy)))
+            for name, weights in weightings.items()
+            if name not in self._without
+        }
 
-        return product(dense)
-
-    def _compressed_rows(self, name: str, *shape: int) -> tf.Tensor:
-        """TensorFlow multiplies this form seven times faster than a `SparseTensor`, but cannot store it."""
-        cells, values = self._nodes[f"{name}_matrix"]
-        return tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=cells, values=values, dense_shape=tf.constant(shape, tf.int64)
-        )
-
-    def _others(self, weights: tf.Tensor) -> tf.Tensor:
-        own = tf.stack([self._users, tf.range(tf.shape(self._users)[0])], 1)
-        return tf.tensor_scatter_nd_update(weights, own, tf.zeros_like(self._users, tf.float32))
+    def _summed(self, crowd: Crowd, table: str) -> tf.Tensor:
+        return crowd.total(tf.cast(tf.gather(self._nodes[table], crowd.nodes), tf.float32) * crowd.weights[:, None])
 
     def _size(self, query: tf.Tensor) -> tf.Tensor:
         """The root mean square of a low-rank response over the catalogue."""
-        return tf.stop_gradient(
-            tf.sqrt(tf.reduce_sum(tf.square(query) * self._nodes["power"], 1) / self._item_count) + 1e-7
-        )
+        return self._root_mean(tf.reduce_sum(tf.square(query) * self._nodes["power"], 1))
 
+    def _root_mean(self, squares: tf.Tensor) -> tf.Tensor:
+        return tf.stop_gradient(tf.sqrt(squares / self._item_count) + 1e-7)
 
-def signal_count(without: tuple[str, ...], item_signals: int) -> int:
-    votes = sum(
-        count
-        for group, count in (("two_hop", 1), ("neighbours", 1), ("friends", 2), ("friends_of_friends", 2))
-        if group not in without
-    )
-    low_rank = 0 if "low_rank" in without else 2 + len(BANDS) + ("friends" not in without)
-    return 1 + ("least_squares" not in without) + low_rank + 2 * votes + item_signals + 4
-
-
-def _root_mean_square(votes: tf.Tensor) -> tf.Tensor:
-    return tf.stop_gradient(tf.sqrt(tf.reduce_mean(tf.square(votes), 0)) + 1e-7)
-
-
-def _leading(query: tf.Tensor, axes: int, rank: int) -> tf.Tensor:
-    query = query[:, :axes]
-    return tf.pad(query, [[0, 0], [0, rank - query.shape[1]]])
-
-
-def _compressed(values: tf.Tensor) -> tf.Tensor:
-    return tf.sign(values) * tf.math.log1p(tf.abs(values))
+    def _leading(self, query: tf.Tensor, axes: int) -> tf.Tensor:
+        return query * [float(axis < axes) for axis in range(query.shape[1])]

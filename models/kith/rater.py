@@ -1,7 +1,5 @@
 """`kith` on ratings: a distribution over the scale, from signals that leave the target out."""
 
-from collections.abc import Iterator
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -19,12 +17,14 @@ from models.kith.statistics import rating_tables
 from models.layers import graphs
 from models.layers.noise import Noise
 from models.layers.products import bias_base, dot
-from models.recommender import Explanation, Lesson, Prediction, Tables, as_tensors, strongest, traced
+from models.recommender import Explanation, Lesson, Prediction, Tables, strongest
 from models.tasks import losses
+from models.tracing import any_length, as_tensors
 
 MAX_LEVELS = 21
 MAX_EXAMPLES = 1_500_000  # which bounds the memory of their signals
 LIKELIHOOD_WEIGHT = 0.5  # of the distribution's cross-entropy, beside the mean's squared error
+FORECAST_RIDGE = 10  # times the ridge: all of a user's rows in a forecast share their signals, so they teach less
 PRODUCTS = {  # signal: a user's table, and an item's
     "affinity": ("user_taste", "item_taste"),
     "own_opinions": ("user_opinions", "item_taste"),
@@ -43,28 +43,26 @@ class KithRater(Kith):
     pairs_at_once = 16_384
 
     def __init__(self, problem: Problem, settings: RatingSettings) -> None:
-        tables = rating_tables(View(problem, problem.dataset.train_view), settings)
+        tables, columns = rating_tables(View(problem, problem.dataset.train_view), settings)
         products = tuple(name for name, (table, _) in PRODUCTS.items() if table in tables)
-        width = 3 + len(products) + tables["user_signals"].shape[1] + tables["item_signals"].shape[1]
         labels = problem.labels[problem.split(TRAIN)]
         levels = np.unique(labels)
         levels = (
             levels if len(levels) <= MAX_LEVELS else np.linspace(levels[0], levels[-1], MAX_LEVELS, dtype=np.float32)
         )
-        super().__init__(problem, settings, width, len(levels))
-        self.levels, self.products, self._train_tables = levels, products, MappingProxyType(tables)
+        signals = "base", "friends_who_rated", "friends_residual", *products, *columns
+        super().__init__(problem, settings, as_tensors(tables), signals, len(levels))
+        self.levels, self.products = levels, products
         # The levels' overall shares, tilted by the biases' prediction, start about as well as the biases.
         shares = np.histogram(labels, np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf])[0] + 1.0
         slope = levels / max(labels.var(), 0.1)
         self.offset, self.slope = (self.add_weight(name, levels.shape) for name in ("offset", "slope"))
         self.offset.assign((np.log(shares) - labels.mean() * slope).astype(np.float32))
         self.slope.assign(slope)
-        self._example_signals = traced(self._pair_signals, reduce_retracing=True)
+        self._example_signals = any_length(self._pair_signals)
 
-    def tables(self, view: Evidence) -> dict[str, Any]:
-        if isinstance(view, View) and view.index == view.dataset.train_view:
-            return dict(self._train_tables)
-        return rating_tables(view, self.settings)
+    def new_tables(self, view: Evidence) -> dict[str, Any]:
+        return rating_tables(view, self.settings)[0]
 
     def encode(self, tables: Tables, noise: Noise | None = None) -> Tables:
         queries, keys = [tf.ones_like(tables["user_base"])[:, None]], [tables["item_base"][:, None]]
@@ -101,7 +99,7 @@ class KithRater(Kith):
 
         It walks the shorter of the user's circle and the item's raters, and searches the longer.
         """
-        people, keys = nodes["people"], nodes["people_keys"]
+        people, (keys,) = nodes["people"], nodes["people_keys"]
         circle = tf.reshape(users[:, None] + tf.zeros_like(items), [-1])
         raters = tf.reshape(items, [-1]) + self.problem.users
         by_circle = tf.gather(people.count, circle) <= tf.gather(people.count, raters)
@@ -118,16 +116,12 @@ class KithRater(Kith):
     def _logits(self, signals: tf.Tensor) -> tf.Tensor:
         return self.network(signals) + self.offset + signals[..., :1] * self.slope
 
-    def lessons(self) -> Iterator[tuple[Any, np.ndarray]]:
-        folds = list(super().lessons())
-        most = MAX_EXAMPLES // len(folds)
-        return ((view, np.sort(np.random.default_rng(0).permutation(rows)[:most])) for view, rows in folds)
+    def examples(self, rows: np.ndarray) -> tuple[np.ndarray, int]:
+        return rows, MAX_EXAMPLES
 
     def lesson(self, view: Evidence, rows: np.ndarray) -> Lesson:
         problem = self.problem
-        signals = self._example_signals(
-            *as_tensors((self.tables(view), problem.rows.user[rows], problem.rows.item[rows]))
-        )
+        signals = self._example_signals(self.tables(view), problem.rows.user[rows], problem.rows.item[rows])
         return Lesson({}, {"signals": signals.numpy(), "label": problem.labels[rows]})
 
     def _pair_signals(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
@@ -135,11 +129,14 @@ class KithRater(Kith):
             lambda *pairs: _joined(self.signals(nodes, *pairs)), self.pairs_at_once, users, items[:, None]
         )
 
-    def example_losses(self, tables: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+    def example_losses(self, nodes: Tables, batch: Tables, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
         logs = tf.nn.log_softmax(self._logits(batch["signals"])[:, 0])
         error = losses.squared_error(batch["label"], tf.reduce_sum(tf.exp(logs) * self.levels, 1))
         nearest = tf.one_hot(tf.argmin(tf.abs(batch["label"][:, None] - self.levels), 1), len(self.levels))
-        return error, error - LIKELIHOOD_WEIGHT * tf.reduce_sum(nearest * logs, 1) + self.penalty()
+        return error, error - LIKELIHOOD_WEIGHT * tf.reduce_sum(nearest * logs, 1)
+
+    def penalty(self) -> tf.Tensor:
+        return super().penalty() * (FORECAST_RIDGE if self.settings.forecasts(self.problem) else 1)
 
     def explain(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> Explanation:
         """A friend's or item's share of each signal that is a sum over them, times the mean's slope in that signal."""

@@ -20,6 +20,7 @@ class KithSettings(Settings):
     anneal: float = Field(0.72, gt=0, le=1, description="Multiplies the learning rate after every epoch")
     hidden: int = Field(64, ge=2, description="The width of the network's first layer; the second has half")
     ridge: float = Field(20.0, ge=0, description="L2 penalty on the network, against the loss summed over all rows")
+    candidates: int = Field(200, ge=1)
     without: tuple[str, ...] = ()
 
     def forecasts(self, problem: Any) -> bool:
@@ -37,12 +38,12 @@ class RatingSettings(KithSettings):
 
 
 class RankingSettings(KithSettings):
-    RANKING: ClassVar[dict[str, Any]] = {"epochs": 8, "learning_rate": 0.006, "anneal": 0.62, "ridge": 5.0}
+    RANKING: ClassVar[dict[str, Any]] = {"epochs": 10, "learning_rate": 0.012, "anneal": 0.7, "ridge": 5.0}
 
-    batch_size: int | None = Field(64, ge=1, description="Lists in a batch")
+    steps: int = Field(110, ge=1)
     refit_epochs: int = Field(0, ge=0, description="The network holds nothing of any one user, so it needs no refit")
     candidates: int = Field(150, ge=1, description="Retrieved items that the network reorders for one list")
-    lists: int = Field(9000, ge=1, description="The most users' lists that the network learns from")
+    lists: int | None = Field(None, ge=1, description="The most lists to learn from; unset, 9,000 to 20,000 by size")
     rank: int = Field(256, ge=1, description="The rank of the low-rank filter")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
 

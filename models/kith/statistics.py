@@ -6,9 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from features.core.graph import Graph
-from models.data.evidence import Evidence
+from models.data.evidence import MEMORIES, Evidence
+from models.data.view import LEVELS
 from models.kith.factors import factor_tables
 from models.kith.settings import RatingSettings
+
+Columns = dict[str, np.ndarray]
+BANDS = {"rare": (0, 1), "known": (1, 8), "common": (8, np.inf)}  # by the rows of the other side's node
+LATEST = (3, 20)  # how many of a node's own rows count as its latest
 
 
 class Side:
@@ -17,7 +22,7 @@ class Side:
     def __init__(self, name: str, node: np.ndarray, bias: np.ndarray) -> None:
         self.name, self.node, self.bias = name, node, bias
         self.count = np.bincount(node, minlength=len(bias)).astype(np.float32)
-        self.columns = [bias, np.log1p(self.count), 1 / (1 + self.count)]
+        self.columns: Columns = {"bias": bias, "count": np.log1p(self.count), "rarity": 1 / (1 + self.count)}
 
     def mean(self, values: np.ndarray, shrinkage: float = 3, weights: np.ndarray | None = None) -> np.ndarray:
         """Each node's mean of the values less their overall mean, shrunk towards zero."""
@@ -29,7 +34,8 @@ class Side:
         return np.bincount(self.node, values, len(self.count))
 
 
-def rating_tables(evidence: Evidence, settings: RatingSettings) -> dict[str, Any]:
+def rating_tables(evidence: Evidence, settings: RatingSettings) -> tuple[dict[str, Any], list[str]]:
+    """The tables, and the names of the columns of `user_signals` and then of `item_signals`."""
     problem, biases, without = evidence.problem, evidence.biases, settings.without
     user, item, labels = (column[evidence.targets] for column in (problem.rows.user, problem.rows.item, problem.labels))
     users, items = Side("user", user, biases.user), Side("item", item, biases.item)
@@ -38,38 +44,88 @@ def rating_tables(evidence: Evidence, settings: RatingSettings) -> dict[str, Any
     residuals = sp.csr_array((residual, rated.indices, rated.indptr), rated.shape)
     trust = evidence.trust() * ("social" not in without)
     circle = trust + trust.T
-    recency = evidence.recency() if settings.forecasts(problem) else []
+    ages = evidence.ages() if settings.forecasts(problem) else None
 
     tables = {"user_base": biases.mean + biases.user, "item_base": biases.item}
     for side, other in ((users, items), (items, users)):
         deviation = residual + side.bias[side.node]
-        side.columns.append(side.mean(residual, 1))
+        side.columns["residual"] = side.mean(residual, 1)
         if "levels" not in without:
-            side.columns += [side.mean(np.rint(labels) == level) for level in range(-2, 3)] + [side.mean(residual**2)]
+            side.columns |= _standing(side, other, labels) | {"variance": side.mean(residual**2)}
         if "company" not in without:
-            side.columns += _company(side, other, residual, deviation)
-            tables[f"{side.name}_slope"], tables[f"{other.name}_bias"] = side.columns[-1][:, None], other.bias[:, None]
-        for weights in recency:
-            side.columns += [side.mean(deviation, 2, weights), np.log1p(side.total(weights))]
-    for links in (trust, trust.T):
-        users.columns += [np.log1p(links.sum(1)), links @ users.bias / (links.sum(1) + 2)]
-    items.columns.append(items.mean(np.log1p(trust.sum(0))[user]))
+            side.columns |= _company(side, other, residual, deviation)
+            tables[f"{side.name}_slope"] = side.columns["bias_response"][:, None]
+            tables[f"{other.name}_bias"] = other.bias[:, None]
+        if ages is not None:
+            side.columns |= _recency(side, ages, deviation) | _bands(side, other, labels)
+    for name, links in (("friends", trust), ("followers", trust.T)):
+        users.columns |= {name: np.log1p(links.sum(1)), f"{name}_bias": links @ users.bias / (links.sum(1) + 2)}
+    items.columns["followers"] = items.mean(users.columns["followers"][user])
     if "low_rank" not in without:
         tables |= factor_tables(rated, residuals, circle)
         for side in (users, items):
-            side.columns.append(_bias_from_taste(tables[f"{side.name}_taste"], side))
-    tables |= {f"{side.name}_signals": np.column_stack(side.columns) for side in (users, items)}
-    history = Graph.of(problem.users, user, item, residual[:, None])
-    tables = {name: table.astype(np.float32) for name, table in tables.items()}
-    return tables | {"history": history} | _searchable(sp.vstack([circle, residuals.T], "csr"))
+            side.columns["taste_bias"] = _bias_from_taste(tables[f"{side.name}_taste"], side)
+    for side in (users, items):
+        tables[f"{side.name}_signals"] = np.stack(list(side.columns.values()), 1, dtype=np.float32)
+    tables = {name: np.ascontiguousarray(table, np.float32) for name, table in tables.items()}
+    lists = _searchable(sp.vstack([circle, residuals.T], "csr"))
+    names = [f"{side.name}_{name}" for side in (users, items) for name in side.columns]
+    return tables | lists | {"history": Graph.of(problem.users, user, item, residual[:, None])}, names
 
 
-def _company(side: Side, other: Side, residual: np.ndarray, deviation: np.ndarray) -> list[np.ndarray]:
+def _standing(side: Side, other: Side, labels: np.ndarray) -> Columns:
+    """Where a node's ratings stand among the other ratings of the same items or users.
+
+    Five stars from someone who gives nothing else say little, which a bias cannot express.
+    """
+    level = np.rint(np.clip(labels, -2, 2)).astype(np.int32) + 2
+    cell = other.node * LEVELS + level
+    counts = np.bincount(cell, minlength=len(other.count) * LEVELS).reshape(-1, LEVELS).astype(np.float32)
+    counts += 4 * counts.sum(0) / max(len(level), 1)  # a prior worth four rows
+    rest = (other.count + 3)[:, None]  # a row is not compared with itself
+    above = np.cumsum(counts[:, ::-1], 1)[:, ::-1]
+    columns = {"standing": side.mean((1 - (above - counts / 2 - 0.5) / rest).ravel()[cell], 2)}
+    for least in range(2, LEVELS):
+        reaches = np.arange(LEVELS, dtype=np.float32) >= least
+        columns[f"excess_{least}"] = side.mean((reaches - (above[:, [least]] - reaches) / rest).ravel()[cell])
+    return columns
+
+
+def _company(side: Side, other: Side, residual: np.ndarray, deviation: np.ndarray) -> Columns:
     """What kind of items a user rates, or of users an item has: how good, known and erratic, and the response to it."""
     bias, fame, squares = other.bias[other.node], np.log1p(other.count)[other.node], residual**2
     spread = ((other.total(squares) + 5 * squares.sum() / max(len(squares), 1) + 0.01) / (other.count + 5))[other.node]
-    responses = side.mean(residual * _centred(fame), 10), side.mean(residual * bias, 8)
-    return [side.mean(bias), side.mean(fame), side.mean(spread), side.mean(deviation, 2, 1 / spread), *responses]
+    return {
+        "company_bias": side.mean(bias),
+        "company_fame": side.mean(fame),
+        "company_spread": side.mean(spread),
+        "steady_bias": side.mean(deviation, 2, 1 / spread),
+        "fame_response": side.mean(residual * _centred(fame), 10),
+        "bias_response": side.mean(residual * bias, 8),
+    }
+
+
+def _recency(side: Side, ages: np.ndarray, deviation: np.ndarray) -> Columns:
+    """A node's ratings of late, by the clock and by its own count, and when it was first and last seen."""
+    columns = {}
+    for memory in MEMORIES:
+        weights = np.exp(-ages / memory)
+        columns[f"bias_{memory}"] = side.mean(deviation, 2, weights)
+        columns[f"count_{memory}"] = np.log1p(side.total(weights))
+    order, later = np.lexsort((ages, side.node)), np.empty(len(ages))
+    later[order] = np.arange(len(ages)) - (np.cumsum(side.count, dtype=np.int64) - side.count)[side.node[order]]
+    columns |= {f"latest_{count}": side.mean(deviation, 2, np.exp(-later / count)) for count in LATEST}
+    first = later == side.count[side.node] - 1
+    return columns | {"absence": np.log(side.total(ages * (later == 0)) + 0.01), "tenure": side.total(ages * first)}
+
+
+def _bands(side: Side, other: Side, labels: np.ndarray) -> Columns:
+    """A node's ratings with rare and with common others. Much of the future is about others that are new."""
+    columns, size = {}, other.count[other.node]
+    for name, (low, high) in BANDS.items():
+        inside = (low < size) & (size <= high)
+        columns |= {f"{name}_mean": side.mean(labels, 4, inside), f"{name}_count": np.log1p(side.total(inside))}
+    return columns
 
 
 def _bias_from_taste(taste: np.ndarray, side: Side) -> np.ndarray:
@@ -86,7 +142,7 @@ def _searchable(lists: sp.csr_array) -> dict[str, Any]:
     lists.sort_indices()
     owner = np.repeat(np.arange(lists.shape[0]), np.diff(lists.indptr))
     keys = np.r_[owner * lists.shape[1] + lists.indices, np.iinfo(np.int64).max]
-    return {"people": Graph.of(lists.shape[0], owner, lists.indices, lists.data[:, None]), "people_keys": keys}
+    return {"people": Graph.of(lists.shape[0], owner, lists.indices, lists.data[:, None]), "people_keys": (keys,)}
 
 
 def _centred(values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from features.core.graph import Graph
+from features.core.graph import Bundles, Graph
 from models.framework import tf
 from models.layers.noise import Noise
 
@@ -35,12 +35,13 @@ def all_neighbours(graph: Graph, nodes: tf.Tensor) -> Neighbours:
     return neighbours(graph, nodes, tf.reduce_max(tf.gather(graph.count, nodes)))
 
 
-def edge_positions(graph: Graph, nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def edge_positions(graph: Graph | Bundles, nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """For every edge of `nodes [B]`: its owner's position in `nodes`, and its own in the graph. Not for XLA."""
-    start = tf.gather(graph.start, nodes)
-    edges = tf.ragged.range(start, start + tf.gather(graph.count, nodes), row_splits_dtype=tf.int32)
-    ends = tf.math.unsorted_segment_sum(tf.ones_like(nodes), edges.row_splits[1:], tf.size(edges.values) + 1)
-    return tf.cumsum(ends[:-1]), edges.values
+    # One range counts out both, the owner in the high half of each number.
+    start = tf.cast(tf.gather(graph.start, nodes), tf.int64) + tf.range(tf.size(nodes, tf.int64)) * (1 << 32)
+    end = start + tf.cast(tf.gather(graph.count, nodes), tf.int64)
+    both = tf.raw_ops.RaggedRange(starts=start, limits=end, deltas=tf.ones([], tf.int64)).rt_dense_values
+    return tf.cast(tf.bitwise.right_shift(both, 32), tf.int32), tf.cast(both, tf.int32)
 
 
 def edges_of(graph: Graph, nodes: tf.Tensor) -> tf.Tensor:

@@ -22,7 +22,7 @@ def best_items(scores: tf.Tensor, barred: tf.Tensor, k: tf.Tensor | int) -> tupl
     scores = tf.tensor_scatter_nd_update(scores, barred, tf.fill(tf.shape(barred)[:1], BARRED))
     catalogue = scores.shape[1]
     groups = catalogue // GROUP
-    if groups >= 64:
+    if groups >= max(64, 2 * (tf.get_static_value(k) or 0)):
         grouped = tf.reshape(scores[:, : GROUP * groups], [-1, GROUP])
         peaks = tf.reshape(tf.reduce_max(grouped, 1), [-1, groups])
         leading = tf.math.top_k(peaks, tf.minimum(k, groups), sorted=False).indices

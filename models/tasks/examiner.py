@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,9 @@ from models import scoring
 from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
-from models.recommender import Recommender, Tables, as_tensors, traced
+from models.recommender import Recommender, Tables
 from models.tasks import metrics
+from models.tracing import any_length, as_tensors
 
 STOPPING_USERS = 2500  # whose lists decide early stopping
 
@@ -28,8 +28,7 @@ class Examiner:
         self.tables = as_tensors(model.tables(self.view))
         self.nodes: Tables = {}
         self._unlisted = tf.constant(top_k.unlisted(self.view.count("items") > 0))
-        self._pairs = traced(lambda *arguments: scoring.score_pairs(model, *arguments), reduce_retracing=True)
-        self._lists = traced(self._best, reduce_retracing=True)
+        self._ratings, self._lists = any_length(self._rate), any_length(self._best)
 
     def refresh(self) -> None:
         self.nodes = self.model.freeze(self.tables)
@@ -39,49 +38,64 @@ class Examiner:
         self.refresh()
         truth, k = self._validation_rows, self.model.settings.k
         if not self.model.ranking:
-            found = metrics.average(metrics.rating_errors(truth, self.scores(truth["user"], truth["item"])))
+            found = metrics.average(metrics.rating_errors(truth, self.ratings(truth)))
             return -found["rmse"], found
-        users = np.unique(truth["user"])
         if self._rehearsal:
             quality, items = self._rehearsal()
-            return float(quality), metrics.average(metrics.list_quality(truth, list_frame(users, items), k))
-        found = metrics.average(metrics.list_quality(truth, self.lists(users, TRAIN), k))
+            return float(quality), metrics.average(
+                metrics.list_quality(truth, list_frame(np.unique(truth["user"]), items), k)
+            )
+        found = metrics.average(metrics.list_quality(truth, self.lists(truth.drop_duplicates("user"), TRAIN)[0], k))
         return found[f"recall@{k}"] + found[f"ndcg@{k}"], found
 
     @cached_property
     def _validation_rows(self) -> pd.DataFrame:
-        truth = self.truth(VALIDATION)
-        users = np.random.default_rng(0).permutation(truth["user"].unique())[:STOPPING_USERS]
-        return truth[truth["user"].isin(users)] if self.model.ranking else truth
+        return self.truth(VALIDATION, STOPPING_USERS)
 
     @cached_property
     def _rehearsal(self) -> Callable[[], tuple[float, np.ndarray]] | None:
         return self.model.rehearsal(self.view, self.tables, self._validation_rows.index.to_numpy())
 
-    def truth(self, split: int) -> pd.DataFrame:
+    def truth(self, split: int, most_users: int) -> pd.DataFrame:
+        """A split's targets, indexed by row. For ranking, those of a seeded sample of its users."""
         rows, chosen = self.problem.rows, self.problem.split(split)
-        return pd.DataFrame(
-            {"user": rows.user[chosen], "item": rows.item[chosen], "rating": rows.rating[chosen]}, chosen
-        )
+        if self.model.ranking:
+            users = np.random.default_rng(0).permutation(np.unique(rows.user[chosen]))[:most_users]
+            chosen = chosen[np.isin(rows.user[chosen], users)]
+        return pd.DataFrame({name: getattr(rows, name)[chosen] for name in ("user", "item", "rating")}, chosen)
 
-    def scores(self, users: Any, items: Any) -> np.ndarray:
-        """Ratings on the train rows' scale, or logits."""
-        users, items = (tf.constant(np.asarray(nodes), tf.int32) for nodes in (users, items))
-        scores = self._pairs(self.nodes, users, items).numpy()
-        return scores if self.model.ranking else self.problem.ratings(scores)
+    def ratings(self, rows: pd.DataFrame) -> np.ndarray:
+        """For each row's user and item, on the train rows' scale."""
+        return self.problem.ratings(self._ratings(self.nodes, rows["user"].to_numpy(), rows["item"].to_numpy()).numpy())
 
-    def lists(self, users: np.ndarray, last_known: int) -> pd.DataFrame:
-        """The best `k` items of each user, less what they have in the splits up to `last_known`."""
-        known = as_tensors(self.problem.known(last_known))
-        return list_frame(users, self._lists(self.nodes, known, tf.constant(users, tf.int32)).numpy())
+    def lists(self, asked: pd.DataFrame, last_known: int) -> tuple[pd.DataFrame, np.ndarray]:
+        """The best `k` items of each user in `asked`, less what they have in the splits up to `last_known`.
 
-    def _best(self, nodes: Tables, known: Graph, users: tf.Tensor) -> tf.Tensor:
+        Also the score of each row of `asked`, from the same pass.
+        """
+        user, item = asked["user"].to_numpy(), asked["item"].to_numpy()
+        count, grouped = np.bincount(user), np.argsort(user, kind="stable")
+        users = np.argsort(count, kind="stable")[(count == 0).sum() :].astype(np.int32)  # alike in size, to pad little
+        pairs = Graph.of(self.problem.users, user[grouped], item[grouped])
+        items, edges, found = self._lists(self.nodes, self.problem.known(last_known), pairs, users)
+        scores = np.empty(len(asked), np.float32)
+        scores[grouped[edges.numpy()]] = found.numpy()
+        return list_frame(users, items.numpy()), scores
+
+    def _rate(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        return scoring.score_rows(self.model, nodes, users, items[:, None])[:, 0]
+
+    def _best(self, nodes: Tables, known: Graph, pairs: Graph, users: tf.Tensor) -> tuple[tf.Tensor, ...]:
         k = self.model.settings.k
 
-        def chunk(users: tf.Tensor) -> tf.Tensor:
-            barred = graphs.edges_of(known, users)
-            found = scoring.recommend(self.model, nodes, users, tf.fill(tf.shape(users), k), self._unlisted, barred)
-            return top_k.ordered(*found, k)[0]
+        def chunk(users: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            barred, asked = graphs.edges_of(known, users), graphs.all_neighbours(pairs, users)
+            items, scores = scoring.recommend(
+                self.model, nodes, users, tf.fill(tf.shape(users), k), self._unlisted, barred, asked.nodes
+            )
+            end, real = tf.shape(items)[1] - tf.shape(asked.nodes)[1], tf.where(asked.present)
+            best, _ = top_k.ordered(items[:, :end], scores[:, :end], k)
+            return best, tf.gather_nd(asked.edges, real), tf.gather_nd(scores[:, end:], real)
 
         return scoring.in_chunks(chunk, scoring.lists_at_once(self.model), users)
 

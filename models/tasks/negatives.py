@@ -43,24 +43,39 @@ def proposal(popularity: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def sample_pool(proposal: dict[str, tf.Tensor], known: Graph, users: tf.Tensor, size: int, noise: Noise) -> Pool:
+class Sample(NamedTuple):
+    """One step's pool, before it is fitted to particular users."""
+
+    items: tf.Tensor  # [P]
+    log_weights: tf.Tensor  # [P]
+    owned: tf.Tensor  # [U, P / BITS], one bit for each user and slot
+
+    def pool(self, users: tf.Tensor) -> Pool:
+        shifted = tf.bitwise.right_shift(tf.gather(self.owned, users)[..., None], tf.range(BITS))
+        has = tf.reshape(tf.bitwise.bitwise_and(shifted, 1) > 0, [-1, self.items.shape[0]])
+        return Pool(self.items, tf.where(has, MASKED, self.log_weights))
+
+
+def sample_negatives(proposal: dict[str, tf.Tensor], known: Graph, size: int, noise: Noise) -> Sample:
     catalogue, slots = proposal["chance"].shape[0], tf.range(size)
-    points = (tf.cast(slots, tf.float32) + noise.uniform([size])) / size
-    items = tf.gather(proposal["order"], tf.minimum(tf.searchsorted(proposal["cumulative"], points), catalogue - 1))
+    # Slot s draws the point s + jitter. Counting the points below each item's end spares XLA its quadratic search.
+    ends, jitter = proposal["cumulative"] * size, noise.uniform([size])
+    last = tf.minimum(tf.cast(ends, tf.int32), size - 1)
+    below = last + tf.cast(tf.gather(jitter, last) <= ends - tf.cast(last, tf.float32), tf.int32)
+    passed = tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(below), below, size + 1))[:size]
+    items = tf.gather(proposal["order"], tf.minimum(passed, catalogue - 1))
     # An item drawn several times keeps its last slot, with the weight of all its draws.
     slot_of = tf.math.unsorted_segment_max(slots, items, catalogue)
     draws = tf.gather(tf.math.unsorted_segment_sum(tf.ones(size), items, catalogue), items)
     chance = tf.gather(proposal["chance"], items)
     usable = (tf.gather(slot_of, items) == slots) & (chance > 0)
     log_weights = tf.where(usable, tf.math.log(draws / (size * chance)), MASKED)
-    return Pool(items, tf.where(_has(known, slot_of, users, size), MASKED, log_weights))
+    return Sample(items, log_weights, _owned(known, slot_of, size))
 
 
-def _has(known: Graph, slot_of: tf.Tensor, users: tf.Tensor, size: int) -> tf.Tensor:
-    """`[B, P]`: whether each user has each pooled item, through one bit for each user and slot."""
+def _owned(known: Graph, slot_of: tf.Tensor, size: int) -> tf.Tensor:
     words, slot = size // BITS, tf.gather(slot_of, known.target)
     pooled, slot = (slot >= 0) & (known.target > 0), tf.maximum(slot, 0)
     bit = tf.bitwise.left_shift(tf.cast(pooled, tf.int32), slot % BITS)
     packed = tf.math.unsorted_segment_sum(bit, known.owner * words + slot // BITS, known.count.shape[0] * words)
-    shifted = tf.bitwise.right_shift(tf.gather(tf.reshape(packed, [-1, words]), users)[..., None], tf.range(BITS))
-    return tf.reshape(tf.bitwise.bitwise_and(shifted, 1) > 0, [-1, size])
+    return tf.reshape(packed, [-1, words])

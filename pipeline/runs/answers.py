@@ -10,32 +10,36 @@ from models.tasks import trivial
 from models.tasks.examiner import Examiner, list_frame
 from pipeline.runs.record import Record
 
+MEASURED_USERS = 20_000  # of a split, on ranking: each list costs the whole catalogue
+AUC_ROWS = 100  # of a user
+
 
 def record_answers(examiner: Examiner, run: dict[str, Any]) -> Record:
-    problem, view = examiner.problem, examiner.view
-    dataset, held = problem.dataset, np.r_[problem.split(VALIDATION), problem.split(TEST)]
+    problem, view, dataset = examiner.problem, examiner.view, examiner.problem.dataset
     rows = pd.DataFrame({name: getattr(dataset.rows, name) for name in ("user", "item", "rating", "split")})
-    rows["learned"], rows["target"] = (rows["split"] == TRAIN) | problem.spent, rows.index.isin(held)
-
-    users, asked = dataset.rows.user[held], {"": dataset.rows.item[held]}
+    truths = {split: examiner.truth(split, MEASURED_USERS) for split in (VALIDATION, TEST)}
+    held = pd.concat(truths.values())
+    rows["learned"], rows["target"] = (rows["split"] == TRAIN) | problem.spent, rows.index.isin(held.index)
+    rows["baseline"] = pd.Series(trivial.trivial_scores(view, held["user"], held["item"]), held.index)
     if examiner.model.ranking:
-        asked["negative_"] = trivial.fixed_negatives(view, problem.known(TEST), users)
-        rows["negative"] = pd.Series(asked["negative_"], held).reindex(rows.index, fill_value=0)
-    scores = examiner.scores(np.tile(users, len(asked)), np.concatenate(list(asked.values())))
-    for (prefix, items), ours in zip(asked.items(), np.split(scores, len(asked)), strict=True):
-        rows[f"{prefix}score"] = pd.Series(ours, held)
-        rows[f"{prefix}baseline"] = pd.Series(trivial.trivial_scores(view, users, items), held)
-
+        held["negative"] = trivial.fixed_negatives(view, problem.known(TEST), held["user"].to_numpy())
+        asked = held.groupby([rows["split"][held.index], "user"]).head(AUC_ROWS)
+        parts = [(split, asked[asked.index.isin(truth.index)]) for split, truth in truths.items() if len(truth)]
+        scores, lists = (pd.concat(found) for found in zip(*(_ranked(examiner, *part) for part in parts), strict=True))
+        rows = rows.join(scores).assign(negative=asked["negative"].reindex(rows.index, fill_value=0))
+    else:
+        rows["score"] = pd.Series(examiner.ratings(held), held.index)
+        lists = pd.DataFrame(columns=["user", "rank", "item", "split", "system"])
     people = {"id": dataset.users.ids, "interactions": view.count("users").astype(int), "friends": view.friends().count}
-    return Record(run, pd.DataFrame(people), pd.DataFrame({"id": dataset.items.ids}), rows, _lists(examiner))
+    return Record(run, pd.DataFrame(people), pd.DataFrame({"id": dataset.items.ids}), rows, lists)
 
 
-def _lists(examiner: Examiner) -> pd.DataFrame:
-    """A split's lists leave out what the user has in the splits before it."""
-    problem, frames = examiner.problem, []
-    for split in (VALIDATION, TEST) if examiner.model.ranking else ():
-        users = np.unique(problem.rows.user[problem.split(split)])
-        popular = trivial.popular_lists(examiner.view, problem.known(split - 1), users, examiner.model.settings.k)
-        frames.append(examiner.lists(users, split - 1).assign(split=split, system="score"))
-        frames.append(list_frame(users, popular).assign(split=split, system="baseline"))
-    return pd.concat(frames) if frames else pd.DataFrame(columns=["user", "rank", "item", "split", "system"])
+def _ranked(examiner: Examiner, split: int, asked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores of a split's rows and negatives, and its lists, which leave out what the splits before it hold."""
+    view, users = examiner.view, np.unique(asked["user"])
+    ours, scores = examiner.lists(pd.concat([asked, asked.assign(item=asked["negative"])]), split - 1)
+    popular = trivial.popular_lists(view, examiner.problem.known(split - 1), users, examiner.model.settings.k)
+    columns = {"score": scores[: len(asked)], "negative_score": scores[len(asked) :]}
+    columns["negative_baseline"] = trivial.trivial_scores(view, asked["user"], asked["negative"])
+    lists = pd.concat([ours.assign(system="score"), list_frame(users, popular).assign(system="baseline")])
+    return pd.DataFrame(columns, asked.index), lists.assign(split=split)

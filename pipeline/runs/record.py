@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from features.core.errors import KithError
 
-FORMAT = 1
+FORMAT = 2  # adds `signals` to run.json; see `migration`
 MARKER = "run.json"
 FRAMES = ("users", "items", "rows", "lists")
 

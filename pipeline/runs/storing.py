@@ -4,6 +4,7 @@ Every folder appears by rename, and `run.json` last: until then the earlier trai
 """
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,8 @@ def publish(run: Path, version: int, model: Recommender, metadata: dict[str, Any
     view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
     with staged(run / "export" / str(version)) as scoring, staged(run / "explain" / str(version)) as explaining:
         write_export(model, view, publication.catalogue, metadata | {"refit": publication.refit}, scoring, explaining)
-        check_export(scoring)
-        check_export(explaining)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(check_export, (scoring, explaining)))
     if publication.export_to and publication.export_to.resolve() != (run / "export").resolve():
         publishing.share(run / "export" / str(version), publication.export_to, publication.keep)
     for name in ("export", "explain"):

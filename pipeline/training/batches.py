@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from features.core.dataset import TRAIN
-from features.core.graph import Graph
 from models.framework import tf
-from models.recommender import Lesson, Recommender, Tables, as_tensors
+from models.recommender import Lesson, Recommender, Tables
+from models.tracing import as_tensors
+from pipeline.training.stopwatch import Stopwatch
 
-MAX_BATCH = 32_768
 CACHE_BYTES = 1 << 30  # beyond this, a fold's tables are built again for each epoch
 
 
 class Curriculum:
-    """`shapes` are the train view's tables. No fold's graph is larger, so padding to them gives one compiled step."""
+    """`shapes` are the train view's tables. No fold's are larger, so padding to them gives one compiled step."""
 
-    def __init__(self, model: Recommender, shapes: Tables) -> None:
-        self._model, self._shapes = model, shapes
+    def __init__(self, model: Recommender, shapes: Tables, watch: Stopwatch | None = None) -> None:
+        self._model, self._shapes, self._watch = model, shapes, watch or Stopwatch()
         self._folds = [(view, rows) for view, rows in model.lessons() if len(rows)]
         self._train_folds: int = sum(model.problem.rows.split[rows[0]] == TRAIN for _, rows in self._folds)
         self.rows = sum(len(rows) for _, rows in self._folds[: self._train_folds])
@@ -34,9 +34,13 @@ class Curriculum:
         settings = self._model.settings
         if settings.batch_size:
             return replicas * math.ceil(settings.batch_size / replicas)
-        rows = max(len(rows) for _, rows in self._folds[: self._train_folds])
-        steps = max(round(settings.steps / self._train_folds), math.ceil(rows / MAX_BATCH / replicas), 1)
-        return 8 * replicas * math.ceil(rows / steps / 8 / replicas)
+        if self.lesson(0).tables:
+            examples = max(len(rows) for _, rows in self._folds[: self._train_folds])
+            steps = max(round(settings.steps / self._train_folds), 1)
+        else:
+            examples = sum(len(self.lesson(fold).examples["label"]) for fold in range(self._train_folds))
+            steps = settings.steps
+        return 8 * replicas * max(math.ceil(examples / steps / 8 / replicas), 1)
 
     def epoch(
         self, seed: int, epoch: int, size: int, refit: bool
@@ -47,12 +51,8 @@ class Curriculum:
         lasting = int(random.integers(2**31))
         if not self.lesson(0).tables:  # examples that carry all they need can mix across folds
             parts = [self.lesson(fold).examples for fold in range(self.folds(refit))]
-            yield (
-                shared,
-                _batches(
-                    {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, size, random, lasting
-                ),
-            )
+            mixed = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            yield shared, _batches(mixed, size, random, lasting)
             return
         for fold in random.permutation(self.folds(refit)):
             tables, examples = self.lesson(fold)
@@ -61,18 +61,24 @@ class Curriculum:
     def lesson(self, fold: int) -> Lesson:
         if fold in self._kept:
             return self._kept[fold]
-        tables, examples = self._model.lesson(*self._folds[fold])
-        tables = {name: self._padded(name, table) for name, table in tables.items()}
-        size = sum(array.nbytes for array in tf.nest.flatten((tables, examples)))
-        lesson = Lesson(as_tensors(tables), examples)
+        with self._watch.stage("tables"):
+            view, rows = self._folds[fold]
+            tables, examples = self._model.lesson(view, rows)
+            tables = {
+                name: tf.nest.map_structure(_padded, table, self._shapes.get(name, table))
+                for name, table in tables.items()
+            }
+            size = sum(array.nbytes for array in tf.nest.flatten((tables, examples)))
+            lesson = Lesson(as_tensors(tables), examples)
         if size <= self._room:
             self._kept[fold], self._room = lesson, self._room - size
         return lesson
 
-    def _padded(self, name: str, table: Any) -> Any:
-        return (
-            table.padded(len(self._shapes[name].owner)) if isinstance(table, Graph) and name in self._shapes else table
-        )
+
+def _padded(array: np.ndarray, like: Any) -> np.ndarray:
+    """Zeros are edges from node 0 to node 0, which count for nothing."""
+    missing = like.shape[0] - len(array)
+    return np.pad(array, [(0, missing)] + [(0, 0)] * (array.ndim - 1)) if missing > 0 else array
 
 
 def _batches(

@@ -40,18 +40,24 @@ class Checkpoint:
         with staged(self.path) as draft:
             np.savez(draft, state=json.dumps({"identity": self._identity, "progress": asdict(progress)}), **named)
 
-    def load(self) -> tuple[Progress, dict[str, list[np.ndarray]]]:
+    def load(self) -> tuple[dict[str, Any], Progress, dict[str, list[np.ndarray]]]:
+        """The stopped job's identity, progress and arrays."""
         stored = read_arrays(self.path)
         state = json.loads(stored.pop("state").item())
-        for key, value in self._identity.items():
-            if state["identity"].get(key) != value:
-                raise KithError(
-                    f"cannot resume from {self.path}: the stopped job had other {key}; drop --resume to start again"
-                )
         arrays: dict[str, list[np.ndarray]] = {}
         for name, array in stored.items():
             arrays.setdefault(name.split("/")[0], []).append(array)
-        return Progress(**state["progress"]), arrays
+        return state["identity"], Progress(**state["progress"]), arrays
+
+    def check(self, stopped: dict[str, Any], but: tuple[str, ...] = ()) -> None:
+        """Refuse another job's checkpoint. A setting that a later release has dropped does not count."""
+        ours = self._identity
+        stopped = stopped | {"settings": {key: stopped["settings"].get(key) for key in ours["settings"]}}
+        for key in ours:
+            if key not in but and (stopped.get(key) or None) != (ours[key] or None):
+                raise KithError(
+                    f"cannot resume from {self.path}: the stopped job had other {key}; drop --resume to start again"
+                )
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from models.backend import muted
 from models.framework import tf
-from models.recommender import Recommender, Tables, traced
+from models.recommender import Recommender, Tables
+from models.tracing import traced
 
 
 @cache
@@ -31,7 +32,7 @@ class Step:
 
     def __init__(self, model: Recommender, strategy: tf.distribute.Strategy) -> None:
         self._strategy, self._several = strategy, strategy.num_replicas_in_sync > 1
-        self._warm = False
+        self.warm = False
 
         def everywhere(inputs: tuple[Tables, Tables]) -> dict[str, tf.Tensor]:
             return {"loss": strategy.reduce("SUM", strategy.run(model.train_step, (inputs,))["loss"], None)}
@@ -42,9 +43,9 @@ class Step:
 
     def __call__(self, tables: Tables, batch: dict[str, np.ndarray]) -> tf.Tensor:
         inputs = tables, self._spread(batch) if self._several else batch
-        if self._warm:
+        if self.warm:
             return self._run(inputs)["loss"]
-        self._warm = True
+        self.warm = True
         with muted():  # XLA announces its first compilation whatever the log level
             return self._run(inputs)["loss"]
 

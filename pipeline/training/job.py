@@ -1,8 +1,8 @@
 """One training job, from prepared data to a published run."""
 
 import contextlib
+import gc
 import statistics
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,15 +20,21 @@ from pipeline.runs.answers import record_answers
 from pipeline.runs.storing import Publication
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.devices import default_strategy, is_chief
+from pipeline.training.stopwatch import Stopwatch
 from pipeline.training.trainer import Trainer
 from pipeline.training.warm_start import WarmStart, named_weights
 
+# What TensorFlow raises in place of OSError.
+FILE_ERRORS = tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError, tf.errors.OutOfRangeError
+
 
 class Job:
-    def __init__(self, name: str, task: str, dataset: Dataset, chosen: dict[str, Any], seed: int, output: Path) -> None:
+    def __init__(
+        self, name: str, task: str, dataset: Dataset, chosen: dict[str, Any], seed: int, output: Path, watch: Stopwatch
+    ) -> None:
         self._kind = model_class(name, task)
         self._settings = self._kind.Settings.resolve(task, chosen)
-        self._dataset, self._output, self._seconds = dataset, output, dict[str, float]()
+        self._dataset, self._output, self._watch = dataset, output, watch
         self._run: dict[str, Any] = {
             "format": record.FORMAT,
             "model": name,
@@ -55,9 +61,9 @@ class Job:
                 raise KithError(f"{output} holds an export, which --no-export would leave stale; name another --output")
             if guarded:
                 publishing.check_counts(guarded, self._counts)
-            with self._timed("setup"):
+            with self._timed("tables"):
                 trainer = self._trainer(strategy, resume, warm_start)
-            with self._timed("fit"):
+            with self._timed("steps"):
                 trainer.fit()
             with self._timed("evaluation"):
                 answers = record_answers(trainer.examiner, self._run)
@@ -69,11 +75,15 @@ class Job:
             if publication and publication.refit:
                 with self._timed("refit"):
                     trainer.refit()
+            model = trainer.model
+            del trainer  # and with it the folds' tables, before the export needs the memory
+            gc.collect()
             if chief:
                 version = storing.next_version(output)
                 if publication:
                     with self._timed("export"):
-                        self._export(trainer.model, found, version, publication)
+                        self._export(model, found, version, publication)
+                found["seconds"] = {stage: round(seconds, 2) for stage, seconds in self._watch.seconds.items()}
                 storing.store(output, version, answers, weights, found)
         return found
 
@@ -86,10 +96,9 @@ class Job:
         keras.utils.set_random_seed(run["seed"])
         with strategy.scope():
             model = self._kind(problem, self._settings)
-            if earlier:
-                earlier.apply(model)
             model.compile()
-        identity = {key: run[key] for key in ("model", "task", "seed", "settings")}
+        run["signals"] = list(model.signal_names)
+        identity = {key: run[key] for key in ("model", "task", "seed", "settings", "signals")}
         identity |= {
             "data": run["fingerprint"],
             "warm start": str(warm_start),
@@ -97,11 +106,13 @@ class Job:
         }
         checkpoint = Checkpoint(self._output / "checkpoints" / "latest.npz", identity)
         logs = self._output / "logs" / str(publishing.next_version(self._output / "measured"))
-        trainer = Trainer(model, strategy, run["seed"], checkpoint, logs)
+        trainer = Trainer(model, strategy, run["seed"], checkpoint, logs, self._watch)
         if resume and checkpoint.path.exists():
             trainer.resume()
-        elif not earlier:
+        else:
             trainer.start_fresh()
+            if earlier:
+                earlier.apply(model)
         return trainer
 
     def _training_figures(self, trainer: Trainer) -> dict[str, Any]:
@@ -114,7 +125,6 @@ class Job:
             "examples_per_second": trainer.examples / epoch,
             "learned": trainer.model.summary(trainer.examiner.nodes),
             "synthetic": bool(self._dataset.manifest["source"]["synthetic"]),
-            "seconds": self._seconds,
         }
 
     def _export(self, model: Recommender, found: dict[str, Any], version: int, publication: Publication) -> None:
@@ -128,9 +138,8 @@ class Job:
 
     @contextlib.contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
         try:
-            yield
-        except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:  # TensorFlow's OSError
+            with self._watch.stage(stage):
+                yield
+        except FILE_ERRORS as error:
             raise KithError(f"{stage} in {self._output} failed: {error.message.strip().splitlines()[-1]}") from error
-        self._seconds[stage] = round(time.perf_counter() - start, 2)

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -20,19 +20,27 @@ from models.tasks.examiner import Examiner
 from pipeline.training.batches import Curriculum
 from pipeline.training.checkpoint import Checkpoint, Progress
 from pipeline.training.devices import Step, is_chief
+from pipeline.training.stopwatch import Stopwatch
+from pipeline.training.warm_start import carry_over, named_weights
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
 class Trainer:
     def __init__(
-        self, model: Recommender, strategy: tf.distribute.Strategy, seed: int, checkpoint: Checkpoint, logs: Path
+        self,
+        model: Recommender,
+        strategy: tf.distribute.Strategy,
+        seed: int,
+        checkpoint: Checkpoint,
+        logs: Path,
+        watch: Stopwatch,
     ) -> None:
         self.model, self.settings, self.examiner, self.progress = model, model.settings, Examiner(model), Progress()
-        self._seed, self._checkpoint, self._chief = seed, checkpoint, is_chief(strategy)
+        self._seed, self._checkpoint, self._chief, self._watch = seed, checkpoint, is_chief(strategy), watch
         self._logs = tf.summary.create_file_writer(str(logs)) if self._chief else tf.summary.create_noop_writer()
         self._step = Step(model, strategy)
-        self._curriculum = Curriculum(model, self.examiner.tables)
+        self._curriculum = Curriculum(model, self.examiner.tables, watch)
         self._size = self._curriculum.batch_size(strategy.num_replicas_in_sync)
         self._best = model.get_weights()
         self._unfinished_refit: list[np.ndarray] | None = None
@@ -47,7 +55,19 @@ class Trainer:
         self.model.adapt(self._curriculum.lesson(0).examples)
 
     def resume(self) -> None:
-        self.progress, arrays = self._checkpoint.load()
+        stopped, progress, arrays = self._checkpoint.load()
+        if self.model.signal_names and "signals" not in stopped:
+            self._checkpoint.check(stopped, but=("settings", "signals"))
+            say(f"{self._checkpoint.path} is of format 1, which read other signals; training starts from its weights")
+            position = {weight.ref(): n for n, weight in enumerate(self.model.weights)}
+            stored = {
+                path: arrays["best"][position[weight.ref()]] for path, weight in named_weights(self.model).items()
+            }
+            self.start_fresh()
+            carry_over(self.model, stored, stopped, {}, str(self._checkpoint.path))
+            return
+        self._checkpoint.check(stopped)
+        self.progress = progress
         self._best = arrays["best"]
         self.model.set_weights(arrays["weights"])
         for variable, value in zip(self._optimizer_state(), arrays["optimizer"], strict=True):
@@ -60,14 +80,12 @@ class Trainer:
             with self._saving_on_sigterm():
                 entry = self._epoch(f"epoch {progress.epoch + 1}", refit=False)
                 start = time.perf_counter()
-                quality, found = self.examiner.validate()
+                with self._watch.stage("validation"):
+                    quality, found = self.examiner.validate()
                 self._check_finite(quality)
                 if quality > progress.best_quality:
-                    progress.best_epoch, progress.best_quality, progress.best_rate = (
-                        progress.epoch,
-                        quality,
-                        float(rate.numpy()),
-                    )
+                    progress.best_epoch, progress.best_quality = progress.epoch, quality
+                    progress.best_rate = float(rate.numpy())
                     self._best = self.model.get_weights()
                 else:
                     rate.assign(rate.numpy() * settings.decay)
@@ -79,7 +97,8 @@ class Trainer:
         if progress.epoch > len(progress.history) or progress.step:
             self._unfinished_refit = self.model.get_weights()
         self.model.set_weights(self._best)
-        self.examiner.refresh()
+        with self._watch.stage("validation"):
+            self.examiner.refresh()
 
     def refit(self) -> None:
         """Continue from the measured model, with the held-out rows as one more fold."""
@@ -103,7 +122,8 @@ class Trainer:
             for batch in batches:
                 if next(position) < progress.step:
                     continue
-                progress.loss += float(self._step(tables, batch))
+                with nullcontext() if self._step.warm else self._watch.stage("compiling"):
+                    progress.loss += float(self._step(tables, batch))
                 progress.step, progress.seconds = progress.step + 1, time.perf_counter() - start
                 self._check_finite(progress.loss)
                 self._stop_if_terminated()

@@ -24,7 +24,7 @@ class Explainer:
             parts = {name: tf.where(users > 0, part, 0.0) for name, part in parts.items()}
             parts["popularity"] = tf.where(users > 0, 0.0, score)
         else:
-            parts["base"] = parts.get("base", 0.0) + middle
+            parts["base"] = parts.get("base", tf.zeros_like(score)) + middle
             parts["clipping"] = score - sum(parts.values())
         return {
             "score": score,

@@ -1,5 +1,7 @@
 """`serving_default`, `rank` and `recommend`: the model's own scores for its users."""
 
+from functools import partial
+
 import numpy as np
 
 from features.core.dataset import TEST
@@ -7,6 +9,7 @@ from features.core.limits import MAX_K, MAX_LIST
 from models import scoring
 from models.framework import tf
 from models.layers import graphs, top_k
+from models.tracing import traced
 from serving.signatures import lists
 from serving.signatures.served import Served
 
@@ -20,11 +23,14 @@ class Personal:
         if not served.model.ranking:  # spread over the standardised scale, so that they are shown as ratings
             scores = 4 * scores / max(scores.max(initial=0), 1e-6) - 2
         served.arrays |= {"known": served.problem.known(TEST), "popular": popular, "popular_scores": scores}
+        shapes = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
+        self._rows = traced(partial(scoring.score_rows, served.model, served.nodes)).get_concrete_function(*shapes)
 
     def serving_default(self, user: tf.Tensor, item: tf.Tensor) -> dict[str, tf.Tensor]:
         served = self.served
         users, items = served.users(user), served.items(item)
-        scores = served.with_prior(scoring.score_pairs(served.model, served.nodes, users, items), users, items)
+        scores = scoring.score_pairs(self._rows, served.model.pairs_per_row, users, items)
+        scores = served.with_prior(scores, users, items)
         return {"score": served.shown(scores), "known_user": users > 0, "known_item": items > 0}
 
     def rank(self, user: tf.Tensor, items: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -32,7 +38,7 @@ class Personal:
         served, width = self.served, tf.shape(items)[1]
         users, ids = served.users(user), tf.pad(items, [[0, 0], [0, 1]], constant_values="")  # never zero wide
         found, kept = served.items(ids), served.may_list(ids)
-        scores = served.with_prior(scoring.score_rows(served.model, served.nodes, users, found), users[:, None], found)
+        scores = served.with_prior(self._rows(users, found), users[:, None], found)
         scores, order = tf.math.top_k(tf.where(kept, scores, top_k.BARRED), width)
         return {
             "items": top_k.take(tf.where(kept, ids, ""), order),

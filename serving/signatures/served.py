@@ -8,7 +8,8 @@ import numpy as np
 from models.data.view import View
 from models.framework import tf
 from models.layers import top_k
-from models.recommender import Recommender, as_tensors
+from models.recommender import Recommender
+from models.tracing import as_tensors
 
 ELIGIBLE_UNKNOWN = -1  # the lookup's answer for a catalogue item that has no rows
 

@@ -1,10 +1,9 @@
 import numpy as np
-import pytest
 
 from models.danser.policy import PolicyHeads, draw_towers
 from models.framework import keras, tf
 from models.layers.noise import Noise
-from models.recommender import as_tensors, traced
+from models.tracing import as_tensors, traced
 from pipeline.training.batches import Curriculum
 from tests import small
 
@@ -68,5 +67,7 @@ def test_the_regulariser_is_l1_over_the_local_graph(small_data):
         local(tables["friends"], batch["user"], plain.p, plain.x),
         local(tables["coclicks"], batch["item"], plain.q, plain.y),
     )
-    difference = penalised.compute_loss((tables, batch))[1] - plain.compute_loss((tables, batch))[1]
-    assert float(difference) == pytest.approx(each @ batch["share"].numpy() / 2, rel=1e-4)
+    more, less = (
+        model.example_losses(model.encode(tables), batch, Noise(batch["seeds"]))[1] for model in (penalised, plain)
+    )
+    np.testing.assert_allclose(more - less, each / 2, rtol=1e-4)

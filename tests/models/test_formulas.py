@@ -45,7 +45,7 @@ def test_forward_pass_equals_the_formulas(small_data, name, settings, preset, vi
     ],
 )
 def test_every_variant_is_another_model_that_learns(small_data, name, task, variant):
-    from models.recommender import as_tensors
+    from models.tracing import as_tensors
     from pipeline.training.batches import Curriculum
 
     default, model = (small.build(name, task, small_data, variant=chosen) for chosen in ("default", variant))

@@ -7,8 +7,8 @@ from features.core.graph import Graph
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.noise import Noise
-from models.recommender import as_tensors
-from models.tasks.negatives import proposal, sample_pool
+from models.tasks.negatives import proposal, sample_negatives
+from models.tracing import as_tensors
 
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
@@ -27,7 +27,7 @@ def test_no_negative_is_known_or_unseen(seed, items, density):
     random = np.random.default_rng(seed)
     has, popularity = random.random((6, items)) < density, random.integers(0, 9, items)
     has[0], has[1], has[:, 0], popularity[0], popularity[1] = False, True, False, 0, 1  # user 1 has every item
-    pool = sample_pool(as_tensors(proposal(popularity)), graph_of(has), tf.range(6), 64, noise(seed))
+    pool = sample_negatives(as_tensors(proposal(popularity)), graph_of(has), 64, noise(seed)).pool(tf.range(6))
     drawn, weights = (part.numpy() for part in pool.draw(0.0, 4, noise(seed + 1)))
 
     allowed = ~has & (popularity > 0)
@@ -41,7 +41,7 @@ def test_a_pool_stands_for_the_whole_catalogue():
     popularity = np.r_[0, np.arange(1, 100) ** 2]
     nobody, total = graph_of(np.zeros((1, 100), bool)), np.zeros(100)
     for seed in range(200):
-        pool = sample_pool(as_tensors(proposal(popularity)), nobody, tf.range(1), 64, noise(seed))
+        pool = sample_negatives(as_tensors(proposal(popularity)), nobody, 64, noise(seed)).pool(tf.range(1))
         np.add.at(total, pool.items, np.exp(pool.log_weights[0]))
     np.testing.assert_allclose(total[20:] / 200, 1, atol=0.3)
 

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from features.core.graph import Graph
+from models.data.taste import RIDGE
+from models.data.view import View
+from models.framework import tf
+from models.kith.filters import Filters
+from models.kith.statistics import Side, _recency, _standing
+from models.kith.walks import Crowd, Step
+from models.tracing import as_tensors
+from tests import small
+
+
+def graph_of(matrix):
+    return Graph.of(len(matrix), *np.nonzero(matrix), matrix[matrix > 0][:, None])
+
+
+def test_a_step_is_a_sparse_product_and_so_is_its_gradient():
+    random = np.random.default_rng(0)
+    first, second = random.random((5, 9)) * (random.random((5, 9)) < 0.5), random.random((9, 40)) < 0.6
+    first[:, 0], first[2], second[:, 0], second[3] = 0, 0, False, False
+    users, slopes = np.array([4, 2, 1, 4], np.int32), random.normal(size=(4, 39)).astype(np.float32)
+    crowd = Crowd.around(as_tensors(graph_of(first)), tf.constant(users))
+    with tf.GradientTape() as tape:
+        tape.watch(crowd.weights)
+        spread = Step(crowd, as_tensors(graph_of(second).bundled(8)), 40).spread(crowd.weights)[:, 1:]
+    np.testing.assert_allclose(spread, (first[users] @ second)[:, 1:], rtol=1e-5)
+    expected = (slopes @ second[:, 1:].T)[crowd.rows, crowd.nodes]
+    np.testing.assert_allclose(tape.gradient(spread, crowd.weights, tf.constant(slopes)), expected, atol=1e-5)
+
+
+def test_on_small_data_the_votes_are_the_whole_walks(small_data):
+    model = small.build("kith", "ranking", small_data)
+    view = View(model.problem, model.problem.dataset.train_view)
+    liked, trust = model.problem.matrix(view.targets).toarray(), view.trust().toarray()
+    matrix = liked / np.maximum(liked.sum(1), 1)[:, None] ** 0.35 / np.maximum(liked.sum(0), 1) ** 0.25
+    degree = np.maximum((trust + trust.T > 0).sum(1), 1) ** 0.5
+    circle, others = (trust + trust.T) / 2 / degree / degree[:, None], 1 - np.eye(len(liked))
+
+    tables, users = model.tables(view), np.flatnonzero(liked.sum(1)).astype(np.int32)
+    filters = Filters(tables, tf.constant(users), ())
+    found = filters.signals(tf.tile(tf.range(liked.shape[1])[None], [len(users), 1]))
+    two_hop = (matrix @ matrix.T * others) @ matrix
+    for name, expected in {"two_hop": two_hop, "friends": circle @ matrix}.items():
+        np.testing.assert_allclose(found[name] * filters.sizes()[name][:, None], expected[users], atol=1e-4)
+    axes = tables["item_axes"].numpy()
+    expected = (matrix @ axes / (tables["power"].numpy() + RIDGE)) @ axes.T
+    np.testing.assert_allclose(found["low_rank"] * filters.sizes()["low_rank"][:, None], expected[users], atol=1e-4)
+
+
+def test_five_stars_from_a_harsh_rater_stand_higher():
+    # User 0 gives nothing but five stars, user 1 one star but for item 1. Items 0 and 1 each have one five.
+    user, item, labels = np.repeat([0, 1], 4), np.array([0, 2, 3, 4, 1, 2, 3, 4]), np.r_[[2.0] * 5, [-2.0] * 3]
+    standing = _standing(Side("item", item, np.zeros(5)), Side("user", user, np.zeros(2)), labels)["standing"]
+    # With the prior's 2.5 fives and 1.5 ones among seven: below, plus half of the ties.
+    assert standing[1] - standing[0] == pytest.approx(((4.5 + 2.5 / 2) - (1.5 + 5.5 / 2)) / 7 / 3)
+
+
+def test_a_node_knows_when_it_was_first_and_last_seen():
+    side = Side("user", np.array([1, 1, 2, 1]), np.zeros(3))
+    found = _recency(side, np.array([0.5, 0.75, 0.0, 0.25]), np.zeros(4))
+    np.testing.assert_allclose(found["tenure"], [0, 0.75, 0])
+    np.testing.assert_allclose(np.exp(found["absence"]) - 0.01, [0, 0.25, 0], atol=1e-9)
