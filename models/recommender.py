@@ -12,8 +12,8 @@ import numpy as np
 from models.data.problem import Problem
 from models.data.view import View
 from models.framework import keras, tf, tfrs
-from models.gradients import summed_losses
 from models.layers.noise import Noise
+from models.layers.slices import Terms, summed
 from models.layers.top_k import GROUP
 from models.settings import Settings
 from models.tracing import traced
@@ -116,7 +116,7 @@ class Recommender(tfrs.Model):
         raise NotImplementedError
 
     def adapt(self, examples: dict[str, np.ndarray]) -> None:
-        """Set whatever is taken from one lesson's examples before a fresh model's first step."""
+        """Set what a network over signals takes from one lesson's examples, before its first step."""
 
     def rehearsal(self, view: View, tables: Tables, rows: np.ndarray) -> Callable[[], tuple[float, np.ndarray]] | None:
         """A quicker way, if there is one, to each epoch's quality on these rows and to their sorted users' lists."""
@@ -166,14 +166,18 @@ class Recommender(tfrs.Model):
         return self.trainable_variables
 
     def gradients(self, inputs: tuple[Tables, Tables]) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """This device's share of the batch's mean reported loss, and of its objective's gradient."""
+        """This device's share of the batch's mean reported loss, and of its objective's gradient.
+
+        Encoding costs the whole graph, so a batch grows with the data. Its examples go through the model a slice at
+        a time, and their summed gradient goes back through the encoding once.
+        """
         tables, batch = inputs
         with tf.GradientTape() as tape:
             nodes = self.encode_for_step(tables, Noise(batch["seeds"]))
             penalty = self.penalty()
         encoded = {name: table for name, table in nodes.items() if name not in tables and _is_real(table)}
         weights = {f"weight {n}": weight for n, weight in enumerate(self.trainable_variables)}
-        loss, slopes = summed_losses(self.example_losses, nodes, encoded | weights, batch, self.examples_at_once)
+        slopes = self._summed_slopes(nodes, encoded | weights, batch)
         used = [name for name in encoded if name in slopes]
         found = tape.gradient(
             [penalty, *(encoded[name] for name in used)],
@@ -181,7 +185,22 @@ class Recommender(tfrs.Model):
             [tf.reduce_sum(batch["share"]), *(slopes[name] for name in used)],
             unconnected_gradients="zero",
         )
-        return loss, [tf.convert_to_tensor(found[name]) + slopes.get(name, 0.0) for name in weights]
+        return slopes["loss"], [tf.convert_to_tensor(found[name]) + slopes.get(name, 0.0) for name in weights]
+
+    def _summed_slopes(self, nodes: Tables, sources: Tables, batch: Tables) -> dict[str, tf.Tensor]:
+        """The reported "loss", and the objective's slope in each of the `sources` that it depends on."""
+
+        def terms(index: tf.Tensor, rows: tf.Tensor, present: tf.Tensor) -> Terms:
+            examples = {name: tf.gather(column, rows) for name, column in batch.items() if name != "seeds"}
+            noise = Noise(batch["seeds"] + tf.stack([(index + 1) * 4096, 0]))  # clear of the devices' own seeds
+            with tf.GradientTape() as tape:
+                tape.watch(sources)
+                losses = self.example_losses(nodes, examples, noise)
+                reported, minimised = (tf.reduce_sum(loss * examples["share"] * present) for loss in losses)
+            return {**tape.gradient(minimised, sources), "loss": reported}
+
+        shapes = {name: source.shape for name, source in sources.items()} | {"loss": ()}
+        return summed(terms, shapes, batch["share"].shape[0], self.examples_at_once)
 
     def train_step(self, inputs: tuple[Tables, Tables]) -> dict[str, tf.Tensor]:
         loss, gradients = self._gradients(inputs)

@@ -12,7 +12,7 @@ def traced(function: Any, compiled: bool = False) -> Any:
 
 
 def any_length(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Trace `function(tables, *rest)` once, for any length of `rest` and of the tables that are tuples, as graphs are."""
+    """Trace `function(tables, *rest)` once, for any length of `rest`, and of graphs and other tuples in `tables`."""
     concrete = []
 
     def call(tables: Any, *rest: Any) -> Any:

@@ -47,7 +47,7 @@ def trained(once, small_data):
     """`trained(model, task)` gives a run to read. It has no refit, so its export can be held to the measured model."""
 
     def trained(name, task):
-        options = {"task": task, "settings": small.SETTINGS, "refit": False}
+        options = {"task": task, "settings": small.settings(name), "refit": False}
         return once(f"{name}-{task}", lambda folder: train(name, small_data, folder, **options))
 
     return trained

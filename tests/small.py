@@ -9,8 +9,12 @@ from pipeline.preprocess import preprocess
 
 LONER, LURKER, GLUTTON, NEWCOMER = "no friends", "no rows", "has everything", "only held out"
 ONE_HIT, NEW_ITEM = "one five-star rating", "only in test"
-SETTINGS = {"epochs": 3, "steps": 12, "candidates": 60}
 COMPARISON = {"models": ["hosr"], "seeds": 1, "settings": {"epochs": 1, "layers": 1}}
+
+
+def settings(name):
+    """Few candidates, so that retrieval leaves some items out."""
+    return {"epochs": 3, "steps": 12} | ({"candidates": 60} if name in ("danser", "gdsrec", "kith") else {})
 
 
 def frames():

@@ -106,7 +106,8 @@ def test_kith_carries_each_signals_weights_over_by_name(expected, no_learning, n
     rows, kernel = names.get_indexer(found.run["signals"]), "hidden_layers.0.kernel"
     assert all("_level_" in lost for lost in names.difference(found.run["signals"]))
     np.testing.assert_array_equal(new[kernel], np.where(rows[:, None] >= 0, old[kernel][rows], 0))
-    assert found.rows["score"].corr(stored.rows["score"]) > 0.95
+    # On ranking, the base that the network adds to no longer holds the friends' votes.
+    assert found.rows["score"].corr(stored.rows["score"]) > (0.95 if "rating" in name else 0.75)
 
 
 @pytest.mark.parametrize("name", KITH_RUNS)

@@ -1,12 +1,27 @@
 """GDSRec's user model. The item model is its mirror image, and the social model has its form."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from features.core.graph import Graph
 from models.framework import keras, tf
 from models.gdsrec.settings import GDSRecSettings
 from models.layers import graphs
 from models.layers.dense import dense
+from models.layers.slices import sum_over_edges
 
 MAX_BUCKET = 4
+MAX_LOGIT = 30.0  # so that the softmax needs no pass to find each history's largest
+
+
+class Halves(NamedTuple):
+    """What an edge's message and attention are made of."""
+
+    other: tf.Tensor  # [M, D]
+    bucket: tf.Tensor  # [buckets, D]
+    owner: tf.Tensor  # [N, hidden]
+    attend_message: tf.Tensor  # [D, hidden]
+    attend: tf.Tensor  # [hidden, 1]
 
 
 class HistoryEncoder(keras.layers.Layer):
@@ -29,23 +44,37 @@ class HistoryEncoder(keras.layers.Layer):
 
     def call(self, history: Graph, owners: tf.Tensor, others: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each owner's vector `[N, D]`, and each edge's share in it `[E]`."""
-        opinions = tf.matmul(
-            tf.one_hot(self._bucket(history), 2 * MAX_BUCKET + 1), self.from_bucket(self.bucket_embedding)
+        bucket, real = self._bucket(history), graphs.real_edges(history)
+        tables = Halves(
+            self.from_other(others),
+            self.from_bucket(self.bucket_embedding),
+            self.attend_owner(owners),
+            *map(tf.convert_to_tensor, (self.attend_message.kernel, self.attend.kernel)),
         )
-        messages = tf.nn.relu(tf.gather(self.from_other(others), history.target) + opinions)
+
+        def edges(pick: Callable[[tf.Tensor], tf.Tensor], halves: Halves) -> tuple[tf.Tensor, tf.Tensor]:
+            """Each edge's message, and its attention before the softmax's division."""
+            opinions = tf.matmul(tf.one_hot(pick(bucket), 2 * MAX_BUCKET + 1), halves.bucket)
+            messages = tf.nn.relu(tf.gather(halves.other, pick(history.target)) + opinions)
+            if self.pooling != "attention":
+                return messages, pick(real)[:, None]
+            hidden = tf.matmul(messages, halves.attend_message) + tf.gather(halves.owner, pick(history.owner))
+            logits = tf.clip_by_value(tf.matmul(tf.nn.relu(hidden), halves.attend), -MAX_LOGIT, MAX_LOGIT)
+            return messages, tf.exp(logits) * pick(real)[:, None]
+
+        def term(pick: Callable[[tf.Tensor], tf.Tensor], *halves: tf.Tensor) -> tf.Tensor:
+            messages, weights = edges(pick, Halves(*halves))
+            return tf.concat([messages * weights, weights], 1)
+
+        messages, weights = edges(lambda column: column, tables)  # a compiled step drops what it does not use
         if self.pooling == "max":
-            real = graphs.real_edges(history)
-            pooled = tf.maximum(graphs.max_by_owner(history, messages * real[:, None]), 0.0)
-            wins = tf.reduce_mean(tf.cast(messages >= tf.gather(pooled, history.owner), tf.float32), 1) * real
-            return self.transform(pooled), tf.math.divide_no_nan(
-                wins, tf.gather(graphs.sum_by_owner(history, wins), history.owner)
-            )
-        logits = tf.zeros_like(history.owner, tf.float32)
-        if self.pooling == "attention":
-            hidden = self.attend_message(messages) + tf.gather(self.attend_owner(owners), history.owner)
-            logits = self.attend(tf.nn.relu(hidden))[:, 0]
-        shares = graphs.softmax_by_owner(history, logits)
-        return self.transform(graphs.sum_by_owner(history, messages * shares[:, None])), shares
+            pooled = tf.maximum(graphs.max_by_owner(history, messages * weights), 0.0)
+            weights *= tf.reduce_mean(tf.cast(messages >= tf.gather(pooled, history.owner), tf.float32), 1, True)
+        else:
+            sums = sum_over_edges(history, term, messages.shape[1] + 1, *tables)
+            pooled = tf.math.divide_no_nan(sums[:, :-1], sums[:, -1:])
+        totals = tf.gather(graphs.sum_by_owner(history, weights[:, 0]), history.owner)
+        return self.transform(pooled), tf.math.divide_no_nan(weights[:, 0], totals)
 
     def _bucket(self, history: Graph) -> tf.Tensor:
         deviation, rating = history.values[:, 0], history.values[:, 1]

@@ -15,7 +15,7 @@ from models.recommender import Tables
 
 BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
 PEERS, ACQUAINTANCES = 256, 64  # the most alike users, and friends of friends, who vote
-# These help to pick the candidates, but only the network gives them a say in a score, so a useless graph has none.
+# These help to pick the candidates, times the graph's homophily. Only the network gives them a say in a score.
 SOCIAL_SHARES = {"friends": 0.15, "friends_of_friends": 0.3}
 
 
@@ -60,7 +60,8 @@ class Filters:
     def retrieval(self) -> tf.Tensor:
         """`[B, I]`: a fixed blend of the filters, which picks the candidates."""
         votes = self._votes
-        shares = {name: share / votes[name].size for name, share in SOCIAL_SHARES.items() if name in votes}
+        social = {name: share * self._nodes["homophily"] for name, share in SOCIAL_SHARES.items() if name in votes}
+        shares = {name: share / votes[name].size for name, share in social.items()}
         shares |= {"two_hop": self._tail} if "two_hop" in votes else {}
         voted = [votes[name].counts * share[:, None] for name, share in shares.items()]
         scores = tf.matmul(self._query, self._nodes["item_axes"], transpose_b=True) + self._nodes["trend"]

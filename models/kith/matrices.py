@@ -17,9 +17,10 @@ LONGEST = 512  # of any one node's list, a walk follows this many entries
 BUNDLE = 16
 
 
-def ranking_tables(evidence: Evidence, settings: RankingSettings) -> dict[str, Any]:
+def ranking_tables(evidence: Evidence, settings: RankingSettings, homophily: float) -> dict[str, Any]:
+    """A graph with no `homophily` is left out."""
     problem = evidence.problem
-    liked, trust = problem.matrix(evidence.targets), evidence.trust()
+    liked, trust = problem.matrix(evidence.targets), evidence.trust() * (homophily > 0)
     matrix, circle = normalised(liked, USER_POWER, ITEM_POWER), normalised((trust + trust.T) / 2, 0.5, 0.5)
     users, power, items = spectrum(matrix, max(min(settings.rank, min(matrix.shape) // 4), 2))
     likes, fans, friends = liked.sum(1), liked.sum(0), np.diff(circle.indptr)
@@ -27,6 +28,7 @@ def ranking_tables(evidence: Evidence, settings: RankingSettings) -> dict[str, A
     recent = _recent_fame(evidence) if settings.forecasts(problem) else {}
     tables = {
         "power": power,
+        "homophily": [homophily],
         "item_axes": items,
         "item_length": np.linalg.norm(items, axis=1),
         "user_scale": _scale(likes, USER_POWER),

@@ -13,6 +13,7 @@ from models.data.problem import Problem
 from models.data.view import View
 from models.framework import tf
 from models.kith.filters import Filters
+from models.kith.homophily import homophily
 from models.kith.matrices import ranking_tables
 from models.kith.model import Kith
 from models.kith.settings import RankingSettings
@@ -30,16 +31,19 @@ class KithRanker(Kith):
     pairs_at_once, pairs_per_row = 32_768, 256
 
     def __init__(self, problem: Problem, settings: RankingSettings) -> None:
-        tables = as_tensors(ranking_tables(View(problem, problem.dataset.train_view), settings))
+        view = View(problem, problem.dataset.train_view)
+        alike = homophily(view)
+        tables = as_tensors(ranking_tables(view, settings, alike))
         nobody = tf.zeros([1], tf.int32)
         filters = Filters(tables, nobody, settings.without)
         signals = *filters.signals(nobody[None]), *tables["item_signals"], *_of_users(tables, nobody, filters)
         super().__init__(problem, settings, tables, signals, 1)
+        self.homophily = alike
         self.users_at_once = int(np.clip(CELLS_AT_ONCE // (problem.users + problem.items), 8, 128))
         self._example_lists = any_length(self._lists)
 
     def new_tables(self, view: Evidence) -> dict[str, Any]:
-        return ranking_tables(view, self.settings)
+        return ranking_tables(view, self.settings, self.homophily)
 
     def forward(self, nodes: Tables, users: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
         return self._predict(self._signals(nodes, users, items, Filters(nodes, users, self.settings.without)))
@@ -137,6 +141,9 @@ class KithRanker(Kith):
         (friends, from_friends), (own, from_items) = named
         parts = {name: part[:, 0] for name, part in prediction.parts.items()}
         return Explanation(parts, friends, own, {}, {"friend_weights": from_friends, "item_weights": from_items})
+
+    def summary(self, nodes: Tables) -> dict[str, Any]:
+        return {"homophily": self.homophily}
 
 
 def _of_users(nodes: Tables, users: tf.Tensor, filters: Filters) -> dict[str, tf.Tensor]:

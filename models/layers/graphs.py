@@ -6,6 +6,7 @@ from typing import NamedTuple
 from features.core.graph import Bundles, Graph
 from models.framework import tf
 from models.layers.noise import Noise
+from models.layers.slices import sum_over_edges
 
 MASKED = -1e9  # a logit that a softmax ignores
 
@@ -71,18 +72,17 @@ def max_by_owner(graph: Graph, values: tf.Tensor) -> tf.Tensor:
 
 
 def propagate(graph: Graph, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    """For each node, the sum over its edges of the edge's weight times the target's vector."""
-    return sum_by_owner(graph, tf.gather(vectors, graph.target) * weights[:, None])
+    """For each node, the sum over its edges of the edge's weight, which is not trained, times the target's vector."""
+
+    def term(pick: Callable[[tf.Tensor], tf.Tensor], vectors: tf.Tensor) -> tf.Tensor:
+        return tf.gather(vectors, pick(graph.target)) * pick(weights)[:, None]
+
+    return sum_over_edges(graph, term, vectors.shape[1], vectors)
 
 
 def root_count_weights(graph: Graph) -> tf.Tensor:
     """`|R(u)|^(-1/2)` on each of a node's edges."""
     return tf.gather(tf.math.rsqrt(tf.maximum(tf.cast(graph.count, tf.float32), 1.0)), graph.owner) * real_edges(graph)
-
-
-def softmax_by_owner(graph: Graph, logits: tf.Tensor) -> tf.Tensor:
-    raised = tf.exp(logits - tf.gather(tf.stop_gradient(max_by_owner(graph, logits)), graph.owner))
-    return raised / tf.gather(sum_by_owner(graph, raised), graph.owner) * real_edges(graph)
 
 
 def extremes(graph: Graph, vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

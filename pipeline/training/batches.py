@@ -12,7 +12,7 @@ from models.recommender import Lesson, Recommender, Tables
 from models.tracing import as_tensors
 from pipeline.training.stopwatch import Stopwatch
 
-CACHE_BYTES = 1 << 30  # beyond this, a fold's tables are built again for each epoch
+CACHE_BYTES = 1 << 30  # if all folds' tables need more, each is built again for each epoch
 
 
 class Curriculum:
@@ -24,7 +24,6 @@ class Curriculum:
         self._train_folds: int = sum(model.problem.rows.split[rows[0]] == TRAIN for _, rows in self._folds)
         self.rows = sum(len(rows) for _, rows in self._folds[: self._train_folds])
         self._kept: dict[int, Lesson] = {}
-        self._room = CACHE_BYTES
 
     def folds(self, refit: bool) -> int:
         return len(self._folds) if refit else self._train_folds
@@ -34,7 +33,7 @@ class Curriculum:
         settings = self._model.settings
         if settings.batch_size:
             return replicas * math.ceil(settings.batch_size / replicas)
-        if self.lesson(0).tables:
+        if not self._model.signal_names:
             examples = max(len(rows) for _, rows in self._folds[: self._train_folds])
             steps = max(round(settings.steps / self._train_folds), 1)
         else:
@@ -49,7 +48,7 @@ class Curriculum:
         random = np.random.default_rng([seed, epoch])
         shared = as_tensors(self._model.shared_tables(refit))
         lasting = int(random.integers(2**31))
-        if not self.lesson(0).tables:  # examples that carry all they need can mix across folds
+        if self._model.signal_names:  # examples that carry their signals can mix across folds
             parts = [self.lesson(fold).examples for fold in range(self.folds(refit))]
             mixed = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
             yield shared, _batches(mixed, size, random, lasting)
@@ -70,8 +69,8 @@ class Curriculum:
             }
             size = sum(array.nbytes for array in tf.nest.flatten((tables, examples)))
             lesson = Lesson(as_tensors(tables), examples)
-        if size <= self._room:
-            self._kept[fold], self._room = lesson, self._room - size
+        if not tables or size * self._train_folds <= CACHE_BYTES:
+            self._kept[fold] = lesson
         return lesson
 
 

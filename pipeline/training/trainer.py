@@ -52,7 +52,8 @@ class Trainer:
         return self._curriculum.rows
 
     def start_fresh(self) -> None:
-        self.model.adapt(self._curriculum.lesson(0).examples)
+        if self.model.signal_names:
+            self.model.adapt(self._curriculum.lesson(0).examples)
 
     def resume(self) -> None:
         stopped, progress, arrays = self._checkpoint.load()

@@ -16,7 +16,7 @@ def other_test_ratings(tmp_path_factory):
 
 
 def test_the_same_seed_gives_the_same_weights_whatever_the_test_ratings(run, other_test_ratings, tmp_path):
-    train(run.name, other_test_ratings, tmp_path, task=run.task, settings=small.SETTINGS, export=False)
+    train(run.name, other_test_ratings, tmp_path, task=run.task, settings=small.settings(run.name), export=False)
     ours, theirs = (read_arrays(folder / "measured/1/weights.npz") for folder in (run.folder, tmp_path))
     np.testing.assert_equal(ours, theirs)
 

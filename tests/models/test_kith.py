@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 from features.core.graph import Graph
+from features.transforms import rebuild
 from models.data.taste import RIDGE
 from models.data.view import View
 from models.framework import tf
 from models.kith.filters import Filters
+from models.kith.homophily import homophily
 from models.kith.statistics import Side, _recency, _standing
 from models.kith.walks import Crowd, Step
 from models.tracing import as_tensors
@@ -62,3 +64,16 @@ def test_a_node_knows_when_it_was_first_and_last_seen():
     found = _recency(side, np.array([0.5, 0.75, 0.0, 0.25]), np.zeros(4))
     np.testing.assert_allclose(found["tenure"], [0, 0.75, 0])
     np.testing.assert_allclose(np.exp(found["absence"]) - 0.01, [0, 0.25, 0], atol=1e-9)
+
+
+def test_a_shuffled_graph_is_as_good_as_none(small_data, tmp_path):
+    real = small.build("kith", "ranking", small_data).problem
+    assert homophily(View(real, real.dataset.train_view)) == 1
+    scores = []
+    for graph in ("shuffled", "none"):
+        rebuild(small_data, tmp_path / graph, graph, 0)
+        model = small.build("kith", "ranking", tmp_path / graph)
+        ids, view = model.problem.dataset.users.ids, View(model.problem, model.problem.dataset.train_view)
+        users = np.flatnonzero(np.isin(ids, ["1", "2", "3", "4"])).astype(np.int32)
+        scores.append(small.scores(model, view, users, np.arange(1, 5, dtype=np.int32)))
+    np.testing.assert_allclose(*scores, atol=1e-3)
