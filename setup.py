@@ -6,7 +6,7 @@ PACKAGES = ("features", "models", "pipeline", "serving")
 
 setup(
     name="kith",
-    version="0.1.0",
+    version="0.2.0",
     description="From ratings and a trust graph to a served, explainable recommender",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -45,6 +45,7 @@ setup(
         "test": [
             "apache-beam[dask]",
             "httpx",
+            "psutil",
             "hypothesis",
             "markdown-it-py",
             "mypy",

@@ -80,6 +80,7 @@ def _large() -> Iterator[Key]:
         yield Key("preprocess", name)
         for model, task, measure in product(MODELS, TASKS, ("epoch", "recommend")):
             yield Key(measure, name, model, task)
+    yield from (Key("rest", "10M", *case) for case in product(MODELS, TASKS))
 
 
 def _shapes() -> Iterator[Key]:
@@ -97,7 +98,7 @@ def _peers() -> Iterator[Key]:
 
 def _steps() -> Iterator[Key]:
     yield Key("machine")
-    yield from (Key("step", *case) for case in product((SMALL, "1M"), MODELS, TASKS))
+    yield from (Key("step", "1M", *case) for case in product(MODELS, TASKS))
 
 
 SUITES = {

@@ -96,7 +96,6 @@ def _step(row: Figures, machine: Figures | None) -> Row:
         cells |= {
             "GFLOP": row["flops"] / 1e9,
             "GB": row["bytes"] / 1e9,
-            "Loops": row["loops"],
             "% of matrix limit": round(100 * gflops / machine["gflops"], 1),
             "% of streaming": round(100 * gigabytes / machine["streaming"]),
             "% of narrow gathers": round(100 * gigabytes / min(machine["gathers"].values())),

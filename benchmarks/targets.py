@@ -102,7 +102,7 @@ def _peers(get: _Reader) -> Iterator[Target]:
         label = f"{race.model}'s time over {peer}'s{note}, {'in training' if clock == 'seconds' else 'whole process'}"
         yield Target(label, ours / get(rival, clock), most=most)
     for key in SUITES["steps"]:
-        if key.input == SMALL:
+        if key.model:
             lacking = len(get(key, "lacking", "XLA_GPU_JIT")) if get.results.holds(key) else math.nan
             yield Target(f"{key.model} {key.task}: ops with no XLA kernel for a GPU", lacking, most=0)
 
@@ -110,7 +110,7 @@ def _peers(get: _Reader) -> Iterator[Target]:
 def _scale(get: _Reader) -> Iterator[Target]:
     yield Target("preprocess 10M, s", get(Key("preprocess", "10M")), most=300)
     for key in SUITES["large"]:
-        if key.input == "10M":
+        if key.input == "10M" and key.measure != "rest":
             yield Target(f"{key}, GiB", get(key, "gibibytes"), most=8)
             for figure, unit in UNITS.items():
                 growth = get(key, figure) / get(key._replace(input="1M"), figure)

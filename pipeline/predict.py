@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from features.reading import Source
 
-BLOCK_PAIRS = 65_536
+BLOCK_PAIRS = 1 << 20  # a block pays once for each of its users, and for `kith` on ranking that is most of the cost
 
 
 def predict(

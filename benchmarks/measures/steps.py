@@ -5,6 +5,7 @@ so it cannot show that the step compiles there, fits in memory, or is quick.
 """
 
 import statistics
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,27 +25,33 @@ def step(bench: Bench, key: Key) -> Figures:
     found = called(_step, key, bench.data(key), folder if bench.peers else None)
     if bench.peers:
         work = bench.peer("-m", "benchmarks.peers.hlo_cost", *(folder / stage for stage in STAGES))
-        found |= {name: work[name] for name in ("flops", "bytes", "loops")}
+        found |= {name: work[name] for name in ("flops", "bytes")}
     return found
 
 
 def _step(key: Key, data: Path, hlo: Path | None) -> Figures:
-    function, inputs = _training_step(key, data)
+    from models.layers import slices
+    from models.tracing import traced
+
+    model, inputs = _training_step(key, data)
+    function = traced(model.train_step, True)
     seconds = statistics.median(repeated(lambda: float(function(inputs)["loss"]), SECONDS))
-    if hlo:
-        for stage in STAGES:
-            (hlo / stage).write_text(function.experimental_get_compiler_ir(inputs)(stage))
     graph = function.get_concrete_function(inputs).graph.as_graph_def()
+    if hlo:  # XLA counts a loop's body once, so the work is that of the same step without slices
+        model.examples_at_once = slices.FEWEST_SLICES = sys.maxsize
+        whole = traced(model.train_step, True).experimental_get_compiler_ir(inputs)
+        for stage in STAGES:
+            (hlo / stage).write_text(whole(stage))
     return {"step_seconds": seconds, "batch": len(inputs[1]["share"])} | kernels(graph)
 
 
 def _training_step(key: Key, data: Path) -> tuple[Any, Any]:
-    """A fresh model's compiled step, and its first input. Nothing else here knows the inside of training."""
+    """A fresh model, and its first step's input."""
     from features.prepared import load
     from models.data.problem import Problem
     from models.registry import model_class
     from models.tasks.examiner import Examiner
-    from models.tracing import as_tensors, traced
+    from models.tracing import as_tensors
     from pipeline.training.batches import Curriculum
 
     kind = model_class(key.model, key.task)
@@ -54,7 +61,7 @@ def _training_step(key: Key, data: Path) -> tuple[Any, Any]:
     curriculum = Curriculum(model, Examiner(model).tables)
     model.adapt(curriculum.lesson(0).examples)
     tables, batches = next(curriculum.epoch(0, 0, curriculum.batch_size(1), refit=False))
-    return traced(model.train_step, True), (tables, as_tensors(next(batches)))
+    return model, (tables, as_tensors(next(batches)))
 
 
 def kernels(graph: Any) -> Figures:

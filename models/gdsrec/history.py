@@ -8,7 +8,7 @@ from models.framework import keras, tf
 from models.gdsrec.settings import GDSRecSettings
 from models.layers import graphs
 from models.layers.dense import dense
-from models.layers.slices import sum_over_edges
+from models.layers.slices import spans, sum_over_edges
 
 MAX_BUCKET = 4
 MAX_LOGIT = 30.0  # so that the softmax needs no pass to find each history's largest
@@ -66,13 +66,16 @@ class HistoryEncoder(keras.layers.Layer):
             messages, weights = edges(pick, Halves(*halves))
             return tf.concat([messages * weights, weights], 1)
 
-        messages, weights = edges(lambda column: column, tables)  # a compiled step drops what it does not use
+        width = tables.other.shape[1]
         if self.pooling == "max":
+            messages, weights = edges(lambda column: column, tables)
             pooled = tf.maximum(graphs.max_by_owner(history, messages * weights), 0.0)
             weights *= tf.reduce_mean(tf.cast(messages >= tf.gather(pooled, history.owner), tf.float32), 1, True)
         else:
-            sums = sum_over_edges(history, term, messages.shape[1] + 1, *tables)
+            sums = sum_over_edges(history, term, width + 1, *tables)
             pooled = tf.math.divide_no_nan(sums[:, :-1], sums[:, -1:])
+            # Only explanations read these, so a compiled step drops them.
+            weights = tf.concat([edges(pick, tables)[1] for pick in spans(history, width)], 0)
         totals = tf.gather(graphs.sum_by_owner(history, weights[:, 0]), history.owner)
         return self.transform(pooled), tf.math.divide_no_nan(weights[:, 0], totals)
 

@@ -28,7 +28,7 @@ STRAYS = 8  # random items in each list, which teach the network how to score th
 
 class KithRanker(Kith):
     Settings = RankingSettings
-    pairs_at_once, pairs_per_row = 32_768, 256
+    pairs_at_once, pairs_per_row = 32_768, 128
 
     def __init__(self, problem: Problem, settings: RankingSettings) -> None:
         view = View(problem, problem.dataset.train_view)

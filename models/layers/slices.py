@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import Any
 
 from features.core.graph import Graph
@@ -10,6 +11,7 @@ from models.tracing import traced
 
 VALUES_AT_ONCE = 1 << 17  # a slice's edges times their width
 FEWEST_SLICES = 32  # a loop takes longer to compile than it saves on fewer
+EAGER_SLICES = 128  # to one eager op
 
 Terms = Mapping[Any, tf.Tensor | tf.IndexedSlices | None]
 
@@ -38,6 +40,13 @@ def summed(terms: Callable[..., Terms], shapes: Mapping[Any, Any], size: int, mo
     return tf.while_loop(lambda index, _: index < slices, add, (0, zeros))[1]
 
 
+def spans(graph: Graph, width: int) -> list[Callable[[tf.Tensor], tf.Tensor]]:
+    """Functions that each take a run of a graph's edges. Eager ops cost more each, and compiled ones need no cuts."""
+    edges = graph.owner.shape[0]
+    length = max(EAGER_SLICES * VALUES_AT_ONCE // width, 1) if tf.executing_eagerly() else edges
+    return [itemgetter(slice(start, start + length)) for start in range(0, edges, length)]
+
+
 def sum_over_edges(graph: Graph, term: Callable[..., tf.Tensor], width: int, *tables: tf.Tensor) -> tf.Tensor:
     """`[N, width]`: each node's sum of `term(pick, *tables)`, where `pick` takes a slice's rows of any `[E, ...]`.
 
@@ -45,7 +54,9 @@ def sum_over_edges(graph: Graph, term: Callable[..., tf.Tensor], width: int, *ta
     """
     edges, nodes, most = graph.owner.shape[0], graph.count.shape[0], max(VALUES_AT_ONCE // width, 1)
     if tf.executing_eagerly() or edges < FEWEST_SLICES * most:
-        return tf.math.unsorted_segment_sum(term(lambda column: column, *tables), graph.owner, nodes)
+        return sum(
+            tf.math.unsorted_segment_sum(term(pick, *tables), pick(graph.owner), nodes) for pick in spans(graph, width)
+        )
 
     @tf.custom_gradient
     def sums(*tables: tf.Tensor) -> tuple[tf.Tensor, Any]:

@@ -20,22 +20,24 @@ STOPPING_USERS = 2500  # whose lists decide early stopping
 
 
 class Examiner:
-    """Call `refresh` after the weights change."""
+    """Call `forget` before the weights change."""
 
     def __init__(self, model: Recommender) -> None:
         self.model, self.problem = model, model.problem
         self.view = View(self.problem, self.problem.dataset.train_view)
         self.tables = as_tensors(model.tables(self.view))
-        self.nodes: Tables = {}
         self._unlisted = tf.constant(top_k.unlisted(self.view.count("items") > 0))
         self._ratings, self._lists = any_length(self._rate), any_length(self._best)
 
-    def refresh(self) -> None:
-        self.nodes = self.model.freeze(self.tables)
+    @cached_property
+    def nodes(self) -> Tables:
+        return self.model.freeze(self.tables)
+
+    def forget(self) -> None:
+        vars(self).pop("nodes", None)
 
     def validate(self) -> tuple[float, dict[str, float]]:
         """What early stopping maximises, and the validation metrics behind it."""
-        self.refresh()
         truth, k = self._validation_rows, self.model.settings.k
         if not self.model.ranking:
             found = metrics.average(metrics.rating_errors(truth, self.ratings(truth)))

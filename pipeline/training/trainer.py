@@ -97,9 +97,9 @@ class Trainer:
                     self._save()
         if progress.epoch > len(progress.history) or progress.step:
             self._unfinished_refit = self.model.get_weights()
-        self.model.set_weights(self._best)
-        with self._watch.stage("validation"):
-            self.examiner.refresh()
+        if progress.best_epoch != progress.epoch or progress.step:
+            self.examiner.forget()
+            self.model.set_weights(self._best)
 
     def refit(self) -> None:
         """Continue from the measured model, with the held-out rows as one more fold."""
@@ -114,6 +114,7 @@ class Trainer:
                 self._epoch(f"refit {progress.epoch - first + 1}", refit=True)
 
     def _epoch(self, title: str, refit: bool) -> dict[str, float]:
+        self.examiner.forget()
         progress, position = self.progress, itertools.count()
         start = time.perf_counter() - progress.seconds
         folds = self._curriculum.epoch(self._seed, progress.epoch, self._size, refit)
