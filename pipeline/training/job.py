@@ -109,10 +109,10 @@ class Job:
         trainer = Trainer(model, strategy, run["seed"], checkpoint, logs, self._watch)
         if resume and checkpoint.path.exists():
             trainer.resume()
+        elif earlier:
+            trainer.start_warm(earlier)
         else:
             trainer.start_fresh()
-            if earlier:
-                earlier.apply(model)
         return trainer
 
     def _training_figures(self, trainer: Trainer) -> dict[str, Any]:

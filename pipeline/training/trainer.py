@@ -21,9 +21,10 @@ from pipeline.training.batches import Curriculum
 from pipeline.training.checkpoint import Checkpoint, Progress
 from pipeline.training.devices import Step, is_chief
 from pipeline.training.stopwatch import Stopwatch
-from pipeline.training.warm_start import carry_over, named_weights
+from pipeline.training.warm_start import WarmStart, carry_over, named_weights
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
+WARM_RATE = 0.2  # of the first learning rate
 
 
 class Trainer:
@@ -54,6 +55,12 @@ class Trainer:
     def start_fresh(self) -> None:
         if self.model.signal_names:
             self.model.adapt(self._curriculum.lesson(0).examples)
+
+    def start_warm(self, earlier: WarmStart) -> None:
+        """Steps of the full size would undo what the earlier run learned."""
+        self.start_fresh()
+        earlier.apply(self.model)
+        self.model.optimizer.learning_rate.assign(self.settings.learning_rate * WARM_RATE)
 
     def resume(self) -> None:
         stopped, progress, arrays = self._checkpoint.load()
@@ -107,9 +114,9 @@ class Trainer:
         if self._unfinished_refit:
             self.model.set_weights(self._unfinished_refit)
         while progress.epoch < first + self.settings.refit_epochs:
-            self.model.optimizer.learning_rate.assign(
-                progress.best_rate * self.settings.decay ** (progress.epoch - first + 1)
-            )
+            decay = self.settings.decay ** (progress.epoch - first + 1)
+            anneal = self.settings.anneal ** (progress.epoch - progress.best_epoch + 1)
+            self.model.optimizer.learning_rate.assign(progress.best_rate * decay * anneal)
             with self._saving_on_sigterm():
                 self._epoch(f"refit {progress.epoch - first + 1}", refit=True)
 
