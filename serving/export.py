@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,29 +37,34 @@ def write_export(
     scoring: Path,
     explaining: Path,
 ) -> None:
-    """Write both SavedModels of `model` as it stands in `view`. `catalogue` has `item` and perhaps `name`."""
+    """Write and check both SavedModels of `model` as it stands in `view`. `catalogue` has `item` and perhaps `name`."""
     served = Served(model, view, None if catalogue is None else catalogue["item"].to_numpy(object))
-    personal, anonymous = Personal(served), Anonymous(served)
-    methods = personal.serving_default, personal.recommend, personal.rank, anonymous.recommend_new, anonymous.similar
     metadata = {"format": FORMAT, **metadata, "scale": None if model.ranking else served.scale}
-    _save(
-        served, {method.__name__: _signature(method) for method in methods}, anonymous.index.weights, metadata, scoring
-    )
-    pd.DataFrame({"user": model.problem.dataset.users.ids[1:]}).to_parquet(
-        scoring / METADATA.with_name("users.parquet")
-    )
-
     explain = _signature(Explainer(served).explain)
     _save(served, {"explain": explain, "serving_default": explain}, [], metadata, explaining)
     if catalogue is not None and "name" in catalogue:
         catalogue[["item", "name"]].to_parquet(explaining / METADATA.with_name("catalogue.parquet"), index=False)
+    with ThreadPoolExecutor(1) as beside:  # tracing holds one core only
+        checked = beside.submit(check_export, explaining)
+        _write_scoring(served, metadata, scoring)
+        checked.result()
+    check_export(scoring)
+
+
+def _write_scoring(served: Served, metadata: dict[str, Any], path: Path) -> None:
+    personal, anonymous = Personal(served), Anonymous(served)
+    methods = personal.serving_default, personal.recommend, personal.rank, anonymous.recommend_new, anonymous.similar
+    _save(served, {method.__name__: _signature(method) for method in methods}, anonymous.index.weights, metadata, path)
+    users = pd.DataFrame({"user": served.problem.dataset.users.ids[1:]})
+    users.to_parquet(path / METADATA.with_name("users.parquet"))
 
 
 def check_export(path: Path) -> None:
     """Load an export as a server would, and have it answer its own warm-up requests."""
     try:
         export = Export(path, optimised=False)
-        answers = [export(signature, **inputs) for signature, inputs in read_warmup(path)]
+        with ThreadPoolExecutor() as threads:
+            answers = list(threads.map(lambda request: export(request[0], **request[1]), read_warmup(path)))
     except Exception as error:
         raise PublishRefused(f"the new export does not load and answer, so it was not published: {error}") from error
     if not all(

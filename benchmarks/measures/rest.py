@@ -49,6 +49,8 @@ def rest(bench: Bench, key: Key) -> Figures:
                 for name, rows in requests.items():
                     url = f"{model}{'-explain' * (name == 'explain')}:predict"
                     bodies = [{"signature_name": name, "instances": [row]} for row in rows]
+                    if name in CONNECTIONS:  # each size of batch is slow once, while its kernels are made
+                        load(url, bodies, CONNECTIONS[name])
                     signatures[name] = found = load(url, bodies, CONNECTIONS.get(name, 1))
                     if found["failed"] or not found["rate"]:
                         raise KithError(f"{name} failed or did not answer in {SECONDS} s: {found}")

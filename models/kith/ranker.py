@@ -69,7 +69,7 @@ class KithRanker(Kith):
 
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, int]:
         """On small data a fold's tables are cheap, so more folds are worth their time."""
-        affordable = int(np.clip(1.5e9 / len(self.problem.split(TRAIN)), 9000, 20_000))
+        affordable = int(np.clip(1.5e9 / len(self.problem.split(TRAIN)), 7000, 20_000))
         return self.problem.rows.user[rows], self.settings.lists or affordable
 
     def lesson(self, view: Evidence, rows: np.ndarray) -> Lesson:

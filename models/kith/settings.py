@@ -43,7 +43,7 @@ class RankingSettings(KithSettings):
     steps: int = Field(110, ge=1)
     refit_epochs: int = Field(0, ge=0, description="The network holds nothing of any one user, so it needs no refit")
     candidates: int = Field(150, ge=1, description="Retrieved items that the network reorders for one list")
-    lists: int | None = Field(None, ge=1, description="The most lists to learn from; unset, 9,000 to 20,000 by size")
+    lists: int | None = Field(None, ge=1, description="The most lists to learn from; unset, 7,000 to 20,000 by size")
     rank: int = Field(256, ge=1, description="The rank of the low-rank filter")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
 

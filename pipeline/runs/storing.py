@@ -4,7 +4,6 @@ Every folder appears by rename, and `run.json` last: until then the earlier trai
 """
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from models.recommender import Recommender
 from pipeline.runs import publishing
 from pipeline.runs.record import MARKER, Record
 from pipeline.training.warm_start import WEIGHTS
-from serving.export import check_export, write_export
+from serving.export import write_export
 from serving.loading import versions
 
 VERSIONED = ("measured", "export", "explain")
@@ -46,8 +45,6 @@ def publish(run: Path, version: int, model: Recommender, metadata: dict[str, Any
     view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
     with staged(run / "export" / str(version)) as scoring, staged(run / "explain" / str(version)) as explaining:
         write_export(model, view, publication.catalogue, metadata | {"refit": publication.refit}, scoring, explaining)
-        with ThreadPoolExecutor() as threads:
-            list(threads.map(check_export, (scoring, explaining)))
     if publication.export_to and publication.export_to.resolve() != (run / "export").resolve():
         publishing.share(run / "export" / str(version), publication.export_to, publication.keep)
     for name in ("export", "explain"):

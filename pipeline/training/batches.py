@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -50,25 +51,34 @@ class Curriculum:
         lasting = int(random.integers(2**31))
         if self._model.signal_names:  # examples that carry their signals can mix across folds
             parts = [self.lesson(fold).examples for fold in range(self.folds(refit))]
-            mixed = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            yield shared, _batches(mixed, size, random, lasting)
+            if len(parts) > 1:
+                parts = [{name: np.concatenate([part[name] for part in parts]) for name in parts[0]}]
+            yield shared, _batches(parts[0], size, random, lasting)
             return
-        for fold in random.permutation(self.folds(refit)):
-            tables, examples = self.lesson(fold)
-            yield {**tables, **shared}, _batches(examples, size, np.random.default_rng([seed, epoch, fold, 1]), lasting)
+        order = random.permutation(self.folds(refit))
+        with ThreadPoolExecutor(1) as ahead:
+            coming: dict[int, Future[Lesson]] = {}
+            for fold in order:
+                with self._watch.stage("tables"):
+                    tables, examples = coming.pop(fold).result() if fold in coming else self._built(fold)
+                if fold == order[0] and fold in self._kept:  # all will be kept, so build them while the step compiles
+                    coming = {later: ahead.submit(self._built, later) for later in order[1:]}
+                shuffle = np.random.default_rng([seed, epoch, fold, 1])
+                yield {**tables, **shared}, _batches(examples, size, shuffle, lasting)
 
     def lesson(self, fold: int) -> Lesson:
+        with self._watch.stage("tables"):
+            return self._built(fold)
+
+    def _built(self, fold: int) -> Lesson:
         if fold in self._kept:
             return self._kept[fold]
-        with self._watch.stage("tables"):
-            view, rows = self._folds[fold]
-            tables, examples = self._model.lesson(view, rows)
-            tables = {
-                name: tf.nest.map_structure(_padded, table, self._shapes.get(name, table))
-                for name, table in tables.items()
-            }
-            size = sum(array.nbytes for array in tf.nest.flatten((tables, examples)))
-            lesson = Lesson(as_tensors(tables), examples)
+        tables, examples = self._model.lesson(*self._folds[fold])
+        tables = {
+            name: tf.nest.map_structure(_padded, table, self._shapes.get(name, table)) for name, table in tables.items()
+        }
+        size = sum(array.nbytes for array in tf.nest.flatten((tables, examples)))
+        lesson = Lesson(as_tensors(tables), examples)
         if not tables or size * self._train_folds <= CACHE_BYTES:
             self._kept[fold] = lesson
         return lesson
