@@ -8,7 +8,7 @@ from models.layers import top_k
 from models.recommender import Recommender, Tables
 from models.tracing import traced
 
-CELLS_AT_ONCE = 1 << 22  # users times catalogue: 16 MiB of scores, which stay in a CPU's cache
+CELLS_AT_ONCE = 3 << 19  # users times catalogue: 6 MiB of scores, which stay in a CPU's cache
 
 
 def in_chunks(function: Callable[..., Any], size: int | tf.Tensor, *inputs: tf.Tensor) -> Any:

@@ -13,7 +13,7 @@ def traced(function: Any, compiled: bool = False) -> Any:
 
 def any_length(function: Callable[..., Any]) -> Callable[..., Any]:
     """Trace `function(tables, *rest)` once, for any length of `rest`, and of graphs and other tuples in `tables`."""
-    concrete = []
+    concrete: list[Any] = []
 
     def call(tables: Any, *rest: Any) -> Any:
         inputs = as_tensors((tables, *rest))

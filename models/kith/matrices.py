@@ -48,7 +48,7 @@ def ranking_tables(evidence: Evidence, settings: RankingSettings, homophily: flo
     # Every crowded item keeps the same users, in one seeded order, so that their overlaps stay whole.
     order = np.random.default_rng(0).permutation(problem.users)
     shuffled = liked[order].T.tocsr()
-    shuffled.indices = order[shuffled.indices]
+    shuffled.indices = order[shuffled.indices].astype(np.int32)
     walked = {"shelves": liked, "fans": shuffled, "circles": circle}
     return (
         _single_precision(tables)

@@ -121,7 +121,8 @@ def _recency(side: Side, ages: np.ndarray, deviation: np.ndarray) -> Columns:
 
 def _bands(side: Side, other: Side, labels: np.ndarray) -> Columns:
     """A node's ratings with rare and with common others. Much of the future is about others that are new."""
-    columns, size = {}, other.count[other.node]
+    columns: Columns = {}
+    size = other.count[other.node]
     for name, (low, high) in BANDS.items():
         inside = (low < size) & (size <= high)
         columns |= {f"{name}_mean": side.mean(labels, 4, inside), f"{name}_count": np.log1p(side.total(inside))}
@@ -142,6 +143,7 @@ def _searchable(lists: sp.csr_array) -> dict[str, Any]:
     lists.sort_indices()
     owner = np.repeat(np.arange(lists.shape[0]), np.diff(lists.indptr))
     keys = np.r_[owner * lists.shape[1] + lists.indices, np.iinfo(np.int64).max]
+    # The keys stand in a tuple, like a graph's arrays, because their number differs between views.
     return {"people": Graph.of(lists.shape[0], owner, lists.indices, lists.data[:, None]), "people_keys": (keys,)}
 
 

@@ -25,7 +25,8 @@ class Crowd(NamedTuple):
         """The `count` heaviest others of each user, from `weights [B, U]`. Node 0 stands in for any that lack."""
         rows = tf.range(tf.size(users))
         nodes, _ = top_k.best_items(tf.stop_gradient(weights), tf.stack([rows, users], 1), count)
-        crowd = cls(tf.size(users), *(tf.reshape(part, [-1]) for part in (rows[:, None] + 0 * nodes, nodes)), None)
+        cells = (tf.reshape(part, [-1]) for part in (rows[:, None] + tf.zeros_like(nodes), nodes))
+        crowd = cls._make([tf.size(users), *cells, None])
         found = crowd.read(weights)
         real = tf.cast((found > 0) & (crowd.nodes > 0), tf.int32)
         return crowd._replace(nodes=crowd.nodes * real, weights=found * tf.cast(real, tf.float32))
