@@ -111,8 +111,9 @@ def test_kith_carries_each_signals_weights_over_by_name(expected, no_learning, n
 
 
 @pytest.mark.parametrize("name", KITH_RUNS)
-def test_the_names_given_to_format_1_signals_are_the_right_ones(expected, no_learning, name):
+def test_the_names_given_to_format_1_signals_are_the_right_ones(expected, no_learning, monkeypatch, name):
     """A signal's mean over the first examples is what it was. Only the sizes of votes are now defined otherwise."""
+    monkeypatch.setattr("models.kith.ranker.homophily", lambda _: 1.0)  # format 1 read every graph
     train(**expected["runs"][name]["options"], output="fresh", export=False)
     old, new = (read_arrays(Path(run, "measured/1/weights.npz"))["centre"] for run in (f"runs/{name}", "fresh"))
     old = pd.Series(old, format_1_signals(Record.read(Path("runs", name)).run, len(old)))
