@@ -11,7 +11,7 @@ LINKS = 20_000  # the sample
 def homophily(evidence: Evidence) -> float:
     """From 0, where friends are no more alike than the same people paired at random, to 1 for twice as alike or more.
 
-    Two standard errors come off the friends' lead first. The answer is in quarters, so no single row moves it.
+    Two standard errors come off the friends' lead first. The answer is in quarters, so one row seldom moves it.
     """
     random = np.random.default_rng(0)
     liked = normalised(evidence.problem.matrix(evidence.targets), 0.5, 0.25)

@@ -47,7 +47,8 @@ class Examiner:
             return float(quality), metrics.average(
                 metrics.list_quality(truth, list_frame(np.unique(truth["user"]), items), k)
             )
-        found = metrics.average(metrics.list_quality(truth, self.lists(truth.drop_duplicates("user"), TRAIN)[0], k))
+        lists, _ = self.lists(truth.drop_duplicates("user"), self.problem.known(TRAIN))
+        found = metrics.average(metrics.list_quality(truth, lists, k))
         return found[f"recall@{k}"] + found[f"ndcg@{k}"], found
 
     @cached_property
@@ -70,8 +71,8 @@ class Examiner:
         """For each row's user and item, on the train rows' scale."""
         return self.problem.ratings(self._ratings(self.nodes, rows["user"].to_numpy(), rows["item"].to_numpy()).numpy())
 
-    def lists(self, asked: pd.DataFrame, last_known: int) -> tuple[pd.DataFrame, np.ndarray]:
-        """The best `k` items of each user in `asked`, less what they have in the splits up to `last_known`.
+    def lists(self, asked: pd.DataFrame, known: Graph) -> tuple[pd.DataFrame, np.ndarray]:
+        """The best `k` items of each user in `asked`, less their `known` ones.
 
         Also the score of each row of `asked`, from the same pass.
         """
@@ -79,7 +80,7 @@ class Examiner:
         count, grouped = np.bincount(user), np.argsort(user, kind="stable")
         users = np.argsort(count, kind="stable")[(count == 0).sum() :].astype(np.int32)  # alike in size, to pad little
         pairs = Graph.of(self.problem.users, user[grouped], item[grouped])
-        items, edges, found = self._lists(self.nodes, self.problem.known(last_known), pairs, users)
+        items, edges, found = self._lists(self.nodes, known, pairs, users)
         scores = np.empty(len(asked), np.float32)
         scores[grouped[edges.numpy()]] = found.numpy()
         return list_frame(users, items.numpy()), scores

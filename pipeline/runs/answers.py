@@ -23,10 +23,10 @@ def record_answers(examiner: Examiner, run: dict[str, Any]) -> Record:
     rows["baseline"] = pd.Series(trivial.trivial_scores(view, held["user"], held["item"]), held.index)
     if examiner.model.ranking:
         held["negative"] = trivial.fixed_negatives(view, problem.known(TEST), held["user"].to_numpy())
-        asked = held.groupby([rows["split"][held.index], "user"]).head(AUC_ROWS)
-        parts = [(split, asked[asked.index.isin(truth.index)]) for split, truth in truths.items() if len(truth)]
-        scores, lists = (pd.concat(found) for found in zip(*(_ranked(examiner, *part) for part in parts), strict=True))
-        rows = rows.join(scores).assign(negative=asked["negative"].reindex(rows.index, fill_value=0))
+        answered = [_ranked(examiner, split, held.loc[truth.index]) for split, truth in truths.items() if len(truth)]
+        scores, lists = map(pd.concat, zip(*answered, strict=True))
+        rows = rows.join(scores.drop(columns="negative"))
+        rows["negative"] = scores["negative"].reindex(rows.index, fill_value=0)
     else:
         rows["score"] = pd.Series(examiner.ratings(held), held.index)
         lists = pd.DataFrame(columns=["user", "rank", "item", "split", "system"])
@@ -34,12 +34,13 @@ def record_answers(examiner: Examiner, run: dict[str, Any]) -> Record:
     return Record(run, pd.DataFrame(people), pd.DataFrame({"id": dataset.items.ids}), rows, lists)
 
 
-def _ranked(examiner: Examiner, split: int, asked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _ranked(examiner: Examiner, split: int, truth: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores of a split's rows and negatives, and its lists, which leave out what the splits before it hold."""
-    view, users = examiner.view, np.unique(asked["user"])
-    ours, scores = examiner.lists(pd.concat([asked, asked.assign(item=asked["negative"])]), split - 1)
-    popular = trivial.popular_lists(view, examiner.problem.known(split - 1), users, examiner.model.settings.k)
+    view, known, asked = examiner.view, examiner.problem.known(split - 1), truth.groupby("user").head(AUC_ROWS)
+    users = np.unique(asked["user"])
+    ours, scores = examiner.lists(pd.concat([asked, asked.assign(item=asked["negative"])]), known)
+    popular = trivial.popular_lists(view, known, users, examiner.model.settings.k)
     columns = {"score": scores[: len(asked)], "negative_score": scores[len(asked) :]}
     columns["negative_baseline"] = trivial.trivial_scores(view, asked["user"], asked["negative"])
     lists = pd.concat([ours.assign(system="score"), list_frame(users, popular).assign(system="baseline")])
-    return pd.DataFrame(columns, asked.index), lists.assign(split=split)
+    return asked[["negative"]].assign(**columns), lists.assign(split=split)
