@@ -12,6 +12,7 @@ from features.reading.places import NoRows, locate
 
 if TYPE_CHECKING:
     from features.reading.blocks import Source, frame_blocks, match, read_blocks, read_frame, source_blocks
+    from features.reading.items import read_item_table
 
 __all__ = [
     "CATALOGUE",
@@ -30,6 +31,7 @@ __all__ = [
     "match",
     "read_blocks",
     "read_frame",
+    "read_item_table",
     "source_blocks",
 ]
 
@@ -37,4 +39,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(importlib.import_module("features.reading.blocks"), name)
+    module = "items" if name == "read_item_table" else "blocks"
+    return getattr(importlib.import_module(f"features.reading.{module}"), name)

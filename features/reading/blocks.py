@@ -15,12 +15,13 @@ from typing import IO, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from features.core.errors import KithError
 from features.reading import cells, leftovers
 from features.reading.files import match, opened
-from features.reading.kinds import Kind
+from features.reading.kinds import OTHER, Kind
 from features.reading.options import ReadOptions
 from features.reading.places import NoRows, is_parquet, locate
 from features.reading.text import text_blocks
@@ -77,10 +78,14 @@ def source_blocks(source: Source, kind: Kind, options: ReadOptions, block_rows: 
 
 def read_frame(source: Source, kind: Kind, options: ReadOptions = DEFAULTS) -> pd.DataFrame:
     """Read all of a file, glob or frame."""
+    return read_table(source, kind, options).to_pandas()
+
+
+def read_table(source: Source, kind: Kind, options: ReadOptions) -> pa.Table:
     tables = list(source_blocks(source, kind, options, 1 << 20))
     if len(shapes := {", ".join(table.column_names[:-1]) for table in tables}) > 1:
         raise KithError(f"the files of {source} have different columns: {' and '.join(sorted(map(repr, shapes)))}")
-    return pa.concat_tables(tables).to_pandas()
+    return pa.concat_tables(tables)
 
 
 def _arrow(column: pd.Series) -> pa.Array:
@@ -130,6 +135,10 @@ def _canonical(raw: Iterable[pa.Table], path: str, options: ReadOptions, block_r
         "rating": cells.numbers,
         "timestamp": Times(options.day_first),
         "split": cells.splits,
+        "event": lambda values: pc.utf8_lower(cells.text(values)),
+        "liked": lambda values: pc.if_else(cells.flags(values), "like", "dislike"),
+        "count": cells.counts,
+        **dict.fromkeys(("latitude", "longitude"), cells.numbers),
         "line": lambda values: values,
     }
     empty = True
@@ -138,13 +147,15 @@ def _canonical(raw: Iterable[pa.Table], path: str, options: ReadOptions, block_r
         for name in piece.column_names:
             values = _plain(piece[name])
             try:
-                columns[name] = readers.get(name, cells.given_numbers)(values)
+                columns[name] = values if name.startswith(OTHER) else readers.get(name, cells.given_numbers)(values)
             except cells.BadCell as bad:
                 raise KithError(
                     f"{locate(path, piece['line'][bad.position].as_py())}: the {name} {bad.cause}"
                 ) from None
             except pa.ArrowException as error:
                 raise KithError(f"{path}: the {name} column, of type {values.type}, cannot be read: {error}") from None
+        if "liked" in columns:
+            columns["event"] = pc.coalesce(columns.pop("liked"), columns.get("event", ""))
         table = pa.table(columns, metadata=piece.schema.metadata)
         yield from (table.slice(row, block_rows) for row in range(0, len(table), block_rows))
     if empty:

@@ -90,6 +90,19 @@ def given_numbers(values: pa.Array) -> pa.Array:
     return result
 
 
+def counts(values: pa.Array) -> pa.Array:
+    result = numbers(values)
+    refuse(pc.less(result, 0), values, "{} is negative")
+    return result
+
+
+def flags(values: pa.Array) -> pa.Array:
+    words = pc.ascii_lower(present(values))
+    yes, no = (pc.is_in(words, pa.array(each.split())) for each in ("true t yes y 1 1.0", "false f no n 0 0.0"))
+    refuse(pc.and_not(words.is_valid(), pc.or_(yes, no)), values, "{} is neither true nor false")
+    return pc.if_else(words.is_valid(), yes, None)
+
+
 def splits(values: pa.Array) -> pa.Array:
     values = text(values)
     found = pc.index_in(pc.ascii_lower(values), pa.array(list(SPLIT_NAMES)))

@@ -14,6 +14,9 @@ TIMESTAMP = (
     "timestamp timestamps timestampms time ts date datetime unixtime created createdat creationdate ratedat"
     " eventtime eventdate eventtimestamp ratingdate reviewdate reviewtime unixreviewtime since"
 )
+EVENT = "event eventtype eventname action actiontype behavior behaviour behaviortype behaviourtype interactiontype"
+COUNT = "count counts plays playcount listens listencount quantity qty"
+OTHER = ":"  # starts the name of a column that is kept as it is
 TRUSTOR = "user u uid trustor truster source src from fromuser fromnode sourceuser follower user1 usera node1 id1"
 TRUSTEE = (
     "friend trustee trusted target dst to touser tonode targetuser followee followed following user2 userb node2 id2"
@@ -26,6 +29,7 @@ class Kind:
     required: tuple[str, ...]
     spellings: Mapping[str, str]  # every column that is read, with its usual names
     positions: tuple[str, ...]  # the order of the columns where there is no header
+    keeps_others: bool = False
 
     @property
     def frame(self) -> str:
@@ -57,12 +61,15 @@ class Kind:
                 raise KithError(f"{where}: no {column} column among {listed}; {advice}")
         if "score" in self.spellings and not found.keys() & {"score", "rank"}:
             raise KithError(f"{where}: no score or rank column among {listed}; {advice}")
+        for at, name in enumerate(names if self.keeps_others else ()):
+            if at not in found.values() and plain(name):
+                found[OTHER + name] = at
         return found
 
     def _fit(self, column: str, name: str) -> int:
         """How well `name` fits: the column's own name beats `movie_id`, which beats `movie`, which beats `id`."""
         name = plain(name)
-        stem = name.removesuffix("id")
+        stem = name if column in ("event", "count") else name.removesuffix("id")
         spellings = self.spellings[column].split()
         if column in (name, stem):
             return 4
@@ -79,7 +86,8 @@ def plain(name: str) -> str:
 INTERACTIONS = Kind(
     "interactions",
     ("user", "item"),
-    {"user": USER, "item": ITEM, "rating": RATING, "timestamp": TIMESTAMP, "split": "split"},
+    {"user": USER, "item": ITEM, "rating": RATING, "timestamp": TIMESTAMP, "split": "split"}
+    | {"event": EVENT, "count": COUNT, "liked": "liked like isliked"},
     ("user", "item", "rating", "timestamp"),
 )
 TRUST = Kind(
@@ -98,6 +106,13 @@ PAIRS = Kind("pairs", ("user", "item"), {"user": USER, "item": ITEM}, INTERACTIO
 USERS = Kind("users", ("user",), {"user": f"{USER} users id"}, ("user",))
 CATALOGUE = Kind(
     "catalogue", ("item",), {"item": f"{ITEM} items id", "name": "name title itemname productname"}, ("item", "name")
+)
+ITEMS = Kind(
+    "items",
+    ("item",),
+    {**CATALOGUE.spellings, "latitude": "latitude lat", "longitude": "longitude lon lng"},
+    ("item", "name"),
+    keeps_others=True,
 )
 SCORES = Kind(
     "scores",

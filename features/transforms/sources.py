@@ -12,7 +12,7 @@ from features import reading
 from features.core.errors import KithError
 from features.transforms.engine.runner import Report
 from features.transforms.scale import check_scale
-from features.transforms.stages.staging import LINE_BITS, Source
+from features.transforms.stages.staging import LINE_BITS, Source, check_event_types
 
 KINDS = {"rows": reading.INTERACTIONS, "links": reading.TRUST}
 
@@ -47,6 +47,8 @@ def check_sources(sources: list[Source], reports: list[Report], scale: tuple[flo
         for name, columns in filled:
             if columns != filled[0][1]:
                 raise KithError(f"{name} has the columns {columns}, but {filled[0][0]} has {filled[0][1]}")
+
+    check_event_types({name for report in reports for name in report["events"]}, sources[0].name)
 
     def locate(place: int) -> str:
         source, line = divmod(place, 1 << LINE_BITS)

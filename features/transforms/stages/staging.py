@@ -1,11 +1,13 @@
 """Stage 1: the readers' blocks, given every column and stored for the stages after."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from features.core.dataset import TRAIN
 from features.core.errors import KithError
@@ -19,6 +21,7 @@ from features.transforms.engine.workspace import Workspace
 
 # A row's place is its source's index and its line in one number, which rises in file order.
 LINE_BITS = 40
+MAX_EVENT_TYPES = 100
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,19 @@ class Staging:
 
     def stage(self, index: int, source: Source) -> Report:
         blocks, columns, ignored = [], [], []
+        events: Counter[str] = Counter()
         for number, table in enumerate(filter(len, source.blocks())):
             block = self.complete(source.table, table, index)
             _check_range(block, source)
+            if "event" in block:
+                types, counts = pc.value_counts(block["event"]).flatten()
+                events.update(dict(zip(types.to_pylist(), counts.to_pylist(), strict=True)))
+                check_event_types(events, source.name)
             self.workspace.write(f"source-{index}", number, block)
             blocks.append(self._survey(block))
             columns = sorted(set(table.column_names) - {"line"})
             ignored = leftovers.ignored(table)
-        return {"blocks": blocks, "columns": columns, "ignored": ignored}
+        return {"blocks": blocks, "columns": columns, "ignored": ignored, "events": dict(events)}
 
     def complete(self, kind: str, table: pa.Table, index: int) -> Block:
         def text(name: str) -> pa.Array:
@@ -67,7 +75,10 @@ class Staging:
             extra = {f"extra_{at}": numbers(name, np.nan) for at, name in enumerate(self.edge_features)}
             return block | {"friend": text("friend"), "weight": numbers("weight", 1)} | extra
         block["item"] = text("item")
+        untyped = pa.repeat(pa.scalar("", pa.large_string()), len(table))
         return block | {
+            "event": text("event") if "event" in table.column_names else untyped,
+            "count": numbers("count", 1),
             "rating": numbers("rating", np.nan),
             "rated_at": numbers("rated_at" if "rated_at" in table.column_names else "timestamp", np.nan),
             "split": numbers("split", TRAIN).astype(np.int8),
@@ -93,9 +104,20 @@ class Staging:
         return report
 
 
+def check_event_types(types: Collection[str], name: str) -> None:
+    if len(types) > MAX_EVENT_TYPES:
+        raise KithError(
+            f"{name}: the event column has more than {MAX_EVENT_TYPES} types, such as {min(types)!r} and "
+            f"{max(types)!r}; if it holds something else, skip it with a _ in --columns"
+        )
+
+
 def _check_range(block: Block, source: Source) -> None:
     """Models hold these numbers as float32."""
     for name, values in block.items():
-        if name.startswith(("rating", "weight", "extra_")) and (huge := abs(values) > np.finfo(np.float32).max).any():
+        if (
+            name.startswith(("rating", "weight", "count", "extra_"))
+            and (huge := abs(values) > np.finfo(np.float32).max).any()
+        ):
             line = block["place"][huge][0] % (1 << LINE_BITS)
             raise KithError(f"{locate(source.name, line)}: the number {values[huge][0]:g} is too large")
