@@ -19,6 +19,16 @@ LOCK = ".kith.lock"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def draft_name(name: str) -> str:
+    """An unused, hidden name for something that will be called `name` when it is whole."""
+    return f"{PARTIAL}{uuid.uuid4().hex[:12]}-{name}"
+
+
+def final_name(name: str) -> str:
+    """What a draft will be called. Any other name is final already."""
+    return name.removeprefix(PARTIAL).partition("-")[2] if name.startswith(PARTIAL) else name
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield an unused sibling of `path` to write a file or folder at, and rename it into place on success.
@@ -26,7 +36,7 @@ def staged(path: Path) -> Iterator[Path]:
     A file replaces an earlier file. A folder never replaces a folder that holds anything.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}-{path.name}")
+    draft = path.with_name(draft_name(path.name))
     try:
         yield draft
         for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
