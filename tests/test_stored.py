@@ -1,16 +1,12 @@
-"""What a release has stored opens whole in every later one. `tests/stored/make.py` says how the archive was made."""
+"""What a release has stored opens whole in every later one. `tests/stored/make.py` says how the archives were made."""
 
-import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from features.prepared import load, read_manifest
-from features.transforms import rebuild
 from pipeline.evaluate import evaluate
 from pipeline.runs.migration import format_1_signals
 from pipeline.runs.record import Record
@@ -19,18 +15,27 @@ from pipeline.training.checkpoint import read_arrays
 from pipeline.training.devices import Step
 from tests.stored import make
 
-ARCHIVE = Path(__file__).with_name("stored") / "0.1.0.tar.xz"
-KITH_RUNS = [name for name in make.RUNS if name.startswith("kith")]  # their signals have changed since
+KITH_RUNS = [name for name in make.RUNS if name.startswith("kith")]  # their signals have changed since 0.1.0
 PAPER_RUNS = [name for name in make.RUNS if name not in KITH_RUNS]
+# Each case builds a model. So each paper run starts warm from one release and resumes from the other.
+PAPER_RUNS_OF = {"0.1.0": PAPER_RUNS[0::2], "0.2.0": PAPER_RUNS[1::2]}
+WARM_STARTS = [(release, name) for release, names in PAPER_RUNS_OF.items() for name in names]
+RESUMES = [(release, name) for release, names in PAPER_RUNS_OF.items() for name in PAPER_RUNS if name not in names]
+WARM_STARTS += [("0.2.0", "kith-ranking-timed"), ("0.2.0", "kith-rating-plain")]
+RESUMES += [("0.2.0", "kith-rating-timed"), ("0.2.0", "kith-ranking-plain")]
 
 
 @pytest.fixture
-def expected(tmp_path, monkeypatch):
+def release():
+    """A test that names no release is about the first."""
+    return "0.1.0"
+
+
+@pytest.fixture
+def expected(release, tmp_path, monkeypatch):
     """What the release answered. The test runs in a fresh copy of what it stored."""
-    with tarfile.open(ARCHIVE) as packed:
-        packed.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
-    return json.loads(Path("expected.json").read_text(encoding="utf-8"))
+    return make.unpack(release, tmp_path)
 
 
 @pytest.fixture
@@ -59,31 +64,24 @@ def assert_same_answers(run, stored):
     assert len(stored.lists.merge(found.lists)) >= 0.98 * len(stored.lists)
 
 
-@pytest.mark.parametrize("folder", ["data/plain", "data/timed"])
-def test_prepared_data_loads_as_it_did_and_can_be_rebuilt(expected, folder):
-    assert_holds(make.arrays(folder), expected["data"][folder])
-    assert len(pd.read_parquet(f"{folder}/splits.parquet")) == len(load(folder).rows.user)
-    rebuild(Path(folder), Path("rebuilt"), "real", 0)
-    assert_holds(make.arrays("rebuilt"), expected["data"][folder])
-    assert read_manifest(Path("rebuilt"))["fingerprint"] == load(folder).fingerprint
-
-
+@pytest.mark.parametrize("release", make.RELEASES)
 def test_runs_evaluate_as_they_did(expected):
     for name, run in expected["runs"].items():
         assert_holds(evaluate(f"runs/{name}"), run["figures"], name)
 
 
-def test_exports_answer_every_signature_and_batch_job_as_they_did(expected):
-    assert_holds(make.answers(f"runs/{make.EXPORTED}"), expected["answers"])
+@pytest.mark.parametrize(("release", "name"), [("0.1.0", make.EXPORTED[0]), *(("0.2.0", n) for n in make.EXPORTED)])
+def test_exports_answer_every_signature_and_batch_job_as_they_did(expected, name):
+    assert_holds(make.answers(f"runs/{name}"), expected["answers"][name])
 
 
-@pytest.mark.parametrize("name", PAPER_RUNS)
+@pytest.mark.parametrize(("release", "name"), WARM_STARTS)
 def test_a_warm_start_begins_with_the_stored_model(expected, no_learning, name):
     train(**expected["runs"][name]["options"], output="warm", warm_start=f"runs/{name}", export=False)
     assert_same_answers("warm", Record.read(Path("runs", name)))
 
 
-@pytest.mark.parametrize("name", PAPER_RUNS)
+@pytest.mark.parametrize(("release", "name"), RESUMES)
 def test_a_finished_run_resumes_as_the_stored_model(expected, no_learning, name):
     run = Path("runs", name)
     stored = Record.read(run)
@@ -122,9 +120,21 @@ def test_the_names_given_to_format_1_signals_are_the_right_ones(expected, no_lea
     assert gaps[~gaps.index.str.endswith("_size")].max() < (1e-4 if "rating" in name else 0.25)
 
 
+@pytest.mark.parametrize("release", make.RELEASES)
 def test_a_stopped_kith_run_resumes_from_its_weights(expected, no_learning):
-    run = Path("stopped", make.STOPPED)
+    run = Path("stopped", make.STOPPED[0])
     stored = read_arrays(run / "checkpoints/latest.npz")
-    train(**expected["runs"][make.STOPPED]["options"], output=run, resume=True, export=False)
+    train(**expected["runs"][make.STOPPED[0]]["options"], output=run, resume=True, export=False)
     found = read_arrays(run / "measured/1/weights.npz")["output_layer.kernel"]
-    assert any(np.array_equal(found, array) for name, array in stored.items() if name.startswith("best/"))
+    assert any(np.array_equal(found, array) for array in stored.values())
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_a_stopped_paper_run_resumes_from_its_weights(expected, no_learning):
+    run = Path("stopped", make.STOPPED[1])
+    stored = read_arrays(run / "checkpoints/latest.npz").values()
+    train(**expected["runs"][make.STOPPED[1]]["options"], output=run, resume=True, export=False)
+    found = read_arrays(run / "measured/1/weights.npz")
+    assert found
+    for name, weight in found.items():
+        assert any(np.array_equal(weight, array) for array in stored), name

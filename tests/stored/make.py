@@ -4,13 +4,15 @@ Run it from the root of that release's tree, so that it imports that release's c
 
     PYTHONPATH=. python PATH/TO/make.py PATH/TO/NAME.tar.xz
 
-`0.1.0.tar.xz` was written by commit 4a2d9fb, from synthetic data. Never write an archive again: add one when a
-format changes.
+`0.1.0.tar.xz` was written by commit 4a2d9fb and `0.2.0.tar.xz` by af4a801, both from synthetic data. Never write an
+archive again: add one when a format changes.
 
     data/NAME/        prepared data
-    runs/NAME/        a finished run; only EXPORTED has exports
+    runs/NAME/        a finished run; only those in EXPORTED have exports
     stopped/NAME/     a run that was stopped in its second epoch
     expected.json     each run's options and figures, each signature's answer, and a digest of each prepared array
+
+`0.1.0.tar.xz` has only the first run of EXPORTED and of STOPPED, and its answers are not keyed by the run's name.
 """
 
 import dataclasses
@@ -37,6 +39,7 @@ from pipeline.preprocess import preprocess
 from pipeline.recommend import recommend
 from pipeline.train import train
 
+RELEASES = ("0.1.0", "0.2.0")
 SHORT = {"epochs": 2, "steps": 4}
 NARROW = {"width": 4, "retrieval_width": 4}
 # `kith` reads other signals when the split is by time, so it has runs on both kinds of data.
@@ -52,7 +55,8 @@ RUNS = {
     for model, data, settings in MODELS
     for task in ("rating", "ranking")
 }
-EXPORTED = STOPPED = "kith-rating-plain"
+EXPORTED = ("kith-rating-plain", "kith-ranking-timed")
+STOPPED = ("kith-rating-plain", "hosr-ranking-plain")
 PAIRS = {"user": ["1", "2", "3", "stranger"], "item": ["5", "stranger", "7", "8"]}
 CALLS = {
     "serving_default": PAIRS,
@@ -62,6 +66,14 @@ CALLS = {
     "similar": {"item": ["1"], "k": [5], "exclude": [["2"]]},
     "explain": PAIRS,
 }
+
+
+def unpack(release, folder):
+    """Extract a release's archive into the folder, and return what that release answered."""
+    with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as packed:
+        packed.extractall(folder, filter="data")
+    expected = json.loads(Path(folder, "expected.json").read_text(encoding="utf-8"))
+    return expected | {"answers": {EXPORTED[0]: expected["answers"]}} if release == "0.1.0" else expected
 
 
 def arrays(folder):
@@ -101,6 +113,9 @@ def _prepare():
     preprocess(rows, links, output="data/plain", folds=2, tau=1)
     rows["timestamp"], links["timestamp"] = (1.7e9 + random.integers(0, 10**7, len(each)) for each in (rows, links))
     links["weight"], links["messages"] = random.integers(1, 4, (2, len(links)))
+    # Some pairs are rated again, so that their first time is not their rating's.
+    again = rows[:12].assign(rating=rows["rating"][:12].to_numpy()[::-1], timestamp=rows["timestamp"][:12] + 3e6)
+    rows = pd.concat([rows, again], ignore_index=True)
     preprocess(rows, links, output="data/timed", folds=2, tau=1, edge_features=["messages"])
 
 
@@ -122,12 +137,13 @@ def make(archive):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         _prepare()
         for name, options in RUNS.items():
-            train(**options, output=f"runs/{name}", export=name == EXPORTED)
-        _stop(STOPPED)
+            train(**options, output=f"runs/{name}", export=name in EXPORTED)
+        for name in STOPPED:
+            _stop(name)
         expected = {
             "data": {data.as_posix(): arrays(data) for data in sorted(Path("data").iterdir())},
             "runs": {name: {"options": RUNS[name], "figures": evaluate(f"runs/{name}")} for name in RUNS},
-            "answers": answers(f"runs/{EXPORTED}"),
+            "answers": {name: answers(f"runs/{name}") for name in EXPORTED},
         }
         Path("expected.json").write_text(json.dumps(expected), encoding="utf-8")
         with tarfile.open(archive, "x:xz", preset=9) as packed:
