@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from features.core.dataset import CoClicks, Dataset, Links, Nodes, Rows
-from features.prepared import records
+from features.core.dataset import GOAL, CoClicks, Dataset, Events, EventTypes, Links, Nodes, Rows
+from features.core.item_table import ItemTable
+from features.prepared import migration, records
 from features.prepared.manifest import Manifest, damaged, file_entry, read_manifest
 from features.prepared.records import Block
 
@@ -23,8 +24,17 @@ def load(path: Path | str) -> Dataset:
     extra = np.empty((len(links["user"]), len(manifest["settings"]["edge_features"])), np.float32)
     for index in range(extra.shape[1]):
         extra[:, index] = links[f"extra_{index}"]
+    events = migration.events_of(rows)
+    timed, ordered = migration.chronology_of(events)
     return Dataset(
+        event_types=EventTypes(("",), np.array([GOAL], np.int8)),
+        events=Events(**events),
+        item_table=ItemTable(np.zeros(len(tables["items"]["id"]) + 1, bool), None, {}),
+        timed=timed,
+        ordered=ordered,
         rows=Rows(
+            rated_at=rows["rated_at"],
+            role=np.full(len(rows["user"]), GOAL, np.int8),
             by_item=tables["item_histories"]["row"],
             **_pick(rows, "user", "item", "rating", "timestamp", "split", "fold", "user_bucket", "item_bucket"),
         ),
@@ -86,7 +96,7 @@ def _as_loaded(table: pa.Table) -> pa.Table:
     """Leave out what only `rebuild` reads."""
     if "rating" in table.column_names:
         rating = table["rating"].cast(pa.float32(), safe=False)
-        return table.drop_columns(["rated_at", "rating"]).append_column("rating", rating)
+        return table.drop_columns("rating").append_column("rating", rating)
     return table.drop_columns("timestamp") if "friend" in table.column_names else table
 
 

@@ -1,8 +1,10 @@
 """Prepared data in format 1, as the releases stored it, opens whole."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from features.core.dataset import GOAL
 from features.prepared import load
 from features.transforms import rebuild
 from tests.stored import make
@@ -25,3 +27,25 @@ def test_it_can_be_rebuilt(stored, tmp_path):
     for folder, arrays in stored.items():
         rebuild(folder, tmp_path)
         assert make.arrays(tmp_path).items() >= arrays.items()
+
+
+def test_each_row_becomes_one_event_at_the_time_of_its_rating(stored):
+    for folder in stored:
+        data = load(folder)
+        events, rows = data.events, data.rows
+        assert sorted(events.row) == list(range(len(rows.user)))
+        for ours, theirs in [
+            ("timestamp", "rated_at"),
+            *((name, name) for name in ("user", "item", "rating", "split")),
+        ]:
+            np.testing.assert_array_equal(getattr(events, ours), getattr(rows, theirs)[events.row], strict=True)
+        keys = list(zip(events.user, np.nan_to_num(events.timestamp), strict=True))
+        assert keys == sorted(keys)
+        assert (data.event_types.names, set(events.type), set(events.count), set(rows.role)) == (
+            ("",),
+            {0},
+            {1},
+            {GOAL},
+        )
+        assert data.timed == data.ordered == (folder.name == "timed")
+        assert (data.item_table.listed.tolist(), data.item_table.columns) == ([False] * len(data.items.ids), {})
