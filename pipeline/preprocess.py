@@ -3,11 +3,10 @@
 import argparse
 import os
 import shlex
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from features import datasets
+from features import datasets, reading, storage
 from features.core import command
 from features.core.errors import KithError
 from features.reading.options import ReadOptions, add_read_arguments, names
@@ -28,6 +27,8 @@ SIZES = {
     "links": "(default: 8 for each user)",
 }
 SETTING_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "goal": {"nargs": "+", "action": "extend", "metavar": "TYPE"},
+    "negative": {"nargs": "+", "action": "extend", "metavar": "TYPE"},
     "split": {"metavar": "METHOD"},
     "shares": {"nargs": 3, "metavar": ("TRAIN", "VALIDATION", "TEST")},
     "scale": {"nargs": 2, "metavar": ("MIN", "MAX")},
@@ -41,6 +42,8 @@ def preprocess(
     interactions: "Table | None" = None,
     trust: "Table | None" = None,
     *,
+    item_table: "Table | None" = None,
+    item_types: Mapping[str, str] | None = None,
     dataset: str | None = None,
     rows: int | None = None,
     users: int | None = None,
@@ -57,17 +60,18 @@ def preprocess(
     beam_options: Sequence[str] = (),
     **settings: Any,
 ) -> dict[str, Any]:
-    """Write prepared data to the folder `output`, and return its manifest.
+    """Write prepared data to `output`, a folder or an address, and return its manifest.
 
     Args:
-        interactions, trust: each a path, a glob or a pandas frame.
-        dataset: a named dataset in their place; with neither, the built-in synthetic one.
+        interactions, trust, item_table: each a path, a glob or a pandas frame.
+        item_types: how to read columns of the item table, such as `{"size": "category"}`.
+        dataset: a named dataset in place of `interactions` and `trust`; with neither, the built-in synthetic one.
         rows, users, items, links: the size of the synthetic dataset. Those not given follow from `rows`.
         data_dir, manual_dir: where TFDS keeps a named dataset, and finds files downloaded by hand.
         encoding, columns, trust_columns, day_first: what the files do not say themselves.
         block_rows: about how many rows a worker holds at once. It changes no result.
         beam_options: Beam's own, such as `["--runner=DaskRunner"]`.
-        settings: fields of `features.transforms.DataSettings`.
+        settings: fields of `features.transforms.DataSettings`, such as `goal=["purchase"]`.
     """
     chosen = DataSettings.checked(**settings)
     size = {name: n for name, n in zip(SIZES, (rows, users, items, links), strict=True) if n is not None}
@@ -83,8 +87,10 @@ def preprocess(
         raise KithError("--edge-features and --trust-columns name columns of the trust file; give one with --trust")
     if block_rows < 1:
         raise KithError(f"--block-rows must be at least 1, not {block_rows}")
-    if "://" in str(output):
-        raise KithError(f"--output must be a local folder, not {output}; remote workers share --temp_location instead")
+    if item_types and item_table is None:
+        raise KithError("--item-types names columns of the item table; give one with --item-table")
+    data_dir = storage.local(data_dir, "--data-dir") if data_dir else None
+    manual_dir = storage.local(manual_dir, "--manual-dir") if manual_dir else None
     row_options = ReadOptions(encoding, columns, day_first)
     link_options = ReadOptions(encoding, trust_columns, day_first, chosen.edge_features, "--trust-columns")
 
@@ -106,7 +112,11 @@ def preprocess(
     if trust is not None:
         sources += sources_of("links", trust, link_options, block_rows)
     origin = {"name": name, "synthetic": dataset == BUILT_IN, "graph": "real"}
-    manifest = prepare(sources, Path(output), chosen, origin, options, block_rows)
+    described = None
+    if item_table is not None:
+        described = reading.read_item_table(item_table, ReadOptions(encoding, None, day_first), item_types or {})
+        origin["item_table"] = os.fspath(item_table) if isinstance(item_table, str | os.PathLike) else "the item frame"
+    manifest = prepare(sources, output, chosen, origin, options, block_rows, item_table=described)
     command.say(summary(manifest))
     return manifest
 
@@ -114,10 +124,21 @@ def preprocess(
 def main(arguments: list[str]) -> None:
     parser = command.parser("preprocess", __doc__)
     parser.epilog = "Beam's own options, such as --runner and --temp_location, pass through."
-    parser.add_argument("--interactions", metavar="FILE", help="user, item and perhaps rating, timestamp, split")
+    parser.add_argument(
+        "--interactions", metavar="FILE", help="user, item and perhaps event, count, rating, timestamp, split"
+    )
     parser.add_argument("--trust", metavar="FILE", help="user, friend and perhaps weight, timestamp")
+    parser.add_argument("--item-table", metavar="FILE", help="item and perhaps name, latitude, longitude, any others")
+    parser.add_argument(
+        "--item-types",
+        nargs="+",
+        action="extend",
+        type=_column_and_type,
+        metavar="COLUMN=TYPE",
+        help="read a column of the item table as category, list, number or boolean, or skip it",
+    )
     parser.add_argument("--dataset", choices=datasets.NAMES, help=f"in place of files (default: {BUILT_IN})")
-    parser.add_argument("--output", metavar="DIR", default=OUTPUT, help="(default: %(default)s)")
+    parser.add_argument("--output", metavar="DIR", default=OUTPUT, help="a folder or an address (default: %(default)s)")
     parser.add_argument("--data-dir", metavar="DIR", help="where TFDS keeps datasets")
     parser.add_argument("--manual-dir", metavar="DIR", help="where a dataset's files lie, if downloaded by hand")
     parser.add_argument("--trust-columns", type=names, metavar="A,B,...", help="as --columns, for the trust file")
@@ -130,9 +151,23 @@ def main(arguments: list[str]) -> None:
     add_read_arguments(parser)
     _add_settings(parser)
     known, beam_options = parser.parse_known_args(arguments)
-    preprocess(**vars(known), beam_options=beam_options)
-    command.say(f"Wrote {known.output}, with each row's split in splits.parquet.")
+    known.item_types = dict(known.item_types or ())
+
+    from features.transforms.event_types import GoalNeeded
+
+    try:
+        preprocess(**vars(known), beam_options=beam_options)
+    except GoalNeeded as error:
+        raise GoalNeeded(error.cause, ["python", "-m", "pipeline.preprocess", *arguments, *error.options]) from None
+    command.say(f"Wrote {known.output}, with each event's split in splits.parquet.")
     command.say(f"Next: python -m pipeline.train --model danser --data {shlex.quote(known.output)}")
+
+
+def _column_and_type(text: str) -> tuple[str, str]:
+    column, _, kind = text.rpartition("=")
+    if not column:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=TYPE, such as size=category")
+    return column, kind
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from features import storage
 from features.core import atomic, limits
 from features.core.command import say
 from features.core.dataset import SPLITS
@@ -36,17 +37,19 @@ THREADED_ROWS = 2_000_000  # below this there are too few shards to pay for star
 
 def prepare(
     sources: list[Source],
-    output: Path,
+    output: storage.Place,
     settings: DataSettings,
     origin: dict[str, Any],
     options: PipelineOptions,
     block_rows: int,
     earlier: Manifest | None = None,
+    item_table: pa.Table | None = None,
 ) -> Manifest:
     """Turn the sources into prepared data in `output`.
 
     `origin` goes into the manifest as it is. `earlier` is the manifest of the data that the sources came from.
     """
+    output = storage.local(output, "--output")
     with publishing.claimed(output):
         parent = temp_location(options) or str(output.resolve())
         workspace = Workspace(f"{parent.rstrip('/')}/{atomic.PARTIAL}{uuid.uuid4().hex[:12]}-work")

@@ -15,6 +15,8 @@ class DataSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
+    goal: tuple[str, ...] = Field((), description="the event types that lists should bring about")
+    negative: tuple[str, ...] = Field((), description="the event types that speak against an item")
     split: Literal["auto", "time", "random"] = Field(
         "auto", description="how to split where no split column does: time, random, or auto (time if there are times)"
     )
@@ -32,6 +34,16 @@ class DataSettings(BaseModel):
     coclick_history: int = Field(1000, ge=1, description="about how many of one user's items count in co-clicks")
     mutual: bool = Field(False, description="make every link go both ways")
     edge_features: tuple[str, ...] = Field((), description="numeric columns of the trust file to keep as link features")
+
+    @field_validator("goal", "negative", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        return (names,) if isinstance(names, str) else () if names is None else names
+
+    @field_validator("goal", "negative")
+    @classmethod
+    def _in_lower_case(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name.strip().lower() for name in names))
 
     @field_validator("scale")
     @classmethod
