@@ -1,33 +1,71 @@
-"""The one place that imports TensorFlow: with the Keras that TFRS needs, and without start-up noise."""
+"""The one place that imports TensorFlow: with the Keras that TFRS needs, and ready for a GPU."""
 
+import ctypes
 import logging
 import os
+import re
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# What TensorFlow's C++ writes on a healthy machine whatever the log level. The last two mean that there is no CUDA,
+# driver or visible GPU; where there should be one, `pipeline.training.gpu` gives the reason in words.
+HARMLESS_AT_START = re.compile(
+    rb"^.*("
+    rb"All log messages before absl::InitializeLog\(\) is called"
+    rb"|oneDNN custom operations are on"
+    rb"|Could not find cuda drivers on your machine"
+    rb"|failed call to cuInit: .*(UNKNOWN ERROR \(303\)|CUDA_ERROR_NO_DEVICE)"
+    rb").*\n",
+    re.MULTILINE,
+)
+# Kith loads exports and their warm-up requests as TF Serving does, through two functions that Python calls deprecated.
+HARMLESS_DEPRECATIONS = re.compile(r"\b(load \(from \S+loader_impl|tf_record_iterator \(from \S+)\) is deprecated")
+
 
 @contextmanager
-def muted() -> Iterator[None]:
-    """Drop what TensorFlow's C++ logs before its logging can be configured. Exceptions still surface."""
-    original = os.dup(2)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
+def without_harmless_lines() -> Iterator[None]:
+    """Hold back what is written to standard error, then pass on every line that is not `HARMLESS_AT_START`."""
+    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as original:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
+            held.seek(0)
+            original.write(HARMLESS_AT_START.sub(b"", held.read()))
+
+
+def preload_cusolver() -> None:
+    """TensorFlow 2.21 searches every folder of NVIDIA's wheels but this one, and then registers no GPU.
+
+    A library that is already in the process needs no search.
+    """
+    for folder in sys.path:
+        library = os.path.join(folder, "nvidia", "cusolver", "lib", "libcusolver.so.11")
+        if os.path.exists(library):
+            try:
+                ctypes.CDLL(library)
+            except OSError as error:  # the CPU still works
+                logging.getLogger(__name__).warning("TensorFlow cannot use a GPU: %s", error)
+            return
 
 
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")  # warnings and errors
+# Unlike `set_memory_growth`, this also holds for the sessions that serve exports.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+preload_cusolver()
 
-with muted():
+with without_harmless_lines():
     import tensorflow as tf
 
     tf.config.list_physical_devices()
 
-tf.get_logger().setLevel(logging.ERROR)
-logging.getLogger("absl").setLevel(logging.ERROR)
+# TensorFloat-32 keeps three digits of a product. It is off in training too, which computes the tables that are served.
+tf.config.experimental.enable_tensor_float_32_execution(False)
+tf.get_logger().setLevel(logging.WARNING)
+tf.get_logger().addFilter(lambda record: not HARMLESS_DEPRECATIONS.search(record.getMessage()))
 
-__all__ = ["muted", "tf"]
+__all__ = ["tf"]

@@ -13,6 +13,7 @@ from models.backend import tf
 
 # isort: split
 from tensorflow.core.protobuf import config_pb2
+from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 
 FORMAT = 1
 METADATA = Path("assets.extra", "kith.json")
@@ -38,11 +39,14 @@ class Export:
     """One loaded version. Calls are thread-safe."""
 
     def __init__(self, path: str | Path, optimised: bool = True) -> None:
-        """Optimising a signature's graph takes longer than a few calls save."""
+        """`optimised=False` loads sooner, with one pass over each signature's graph, for only a few calls."""
         self.path = path = Path(path)
         self.metadata = read_metadata(path)
-        config = config_pb2.ConfigProto()
-        config.graph_options.rewrite_options.disable_meta_optimizer = not optimised
+        config = config_pb2.ConfigProto(allow_soft_placement=True)
+        if not tf.config.get_visible_devices("GPU"):  # a session would otherwise take a GPU that was turned down
+            config.device_count["GPU"] = 0
+        if not optimised:  # with no pass at all, TensorFlow optimises each inner function instead, and warns
+            config.graph_options.rewrite_options.meta_optimizer_iterations = RewriterConfig.ONE
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default():

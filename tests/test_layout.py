@@ -21,8 +21,11 @@ MAY_IMPORT = {
 
 def imports(path):
     """The full name of all that a file imports, at its top or inside a function."""
-    package = ".".join(path.relative_to(ROOT).parent.parts)
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    return names_imported(path.read_text(encoding="utf-8"), ".".join(path.relative_to(ROOT).parent.parts))
+
+
+def names_imported(source, package):
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -60,10 +63,28 @@ def test_a_folder_keeps_to_its_job(folder, barred):
     assert not [(path, name) for path, name in imported_by(folder) if within(name, barred)]
 
 
-def test_tensorflow_and_keras_are_each_imported_in_one_place():
+def is_framework(name):
+    """TensorFlow's protocol buffers do not depend on the choice of Keras."""
     libraries = ("tensorflow", "keras", "tf_keras", "tensorflow_recommenders")
-    places = {path for folder in PRODUCT for path, name in imported_by(folder) if name in libraries}
+    return within(name, libraries) and not within(name, ["tensorflow.core"])
+
+
+def test_tensorflow_and_keras_are_each_imported_in_one_place():
+    places = {path for folder in PRODUCT for path, name in imported_by(folder) if is_framework(name)}
     assert places == {"models/backend.py", "models/framework.py"}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from tensorflow import keras",
+        "import tensorflow.keras",
+        "from tf_keras.layers import Dense",
+        "import keras as k",
+    ],
+)
+def test_the_import_rule_sees_every_spelling(statement):
+    assert [is_framework(name) for name in names_imported(statement, "models")] == [True]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
