@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from features.core import command
@@ -30,11 +29,14 @@ def predict(
     The rows are streamed to `output`, a CSV or Parquet file, or returned as a frame if it is None. An
     unknown id gets the model's prior. With `beam_options`, Beam workers do the scoring.
     """
-    from pipeline.batch.job import Job
+    from features.reading import source_blocks
+    from pipeline.batch.job import BatchJob
     from pipeline.batch.scoring import score_pairs
 
-    job = Job(PAIRS, score_pairs, BLOCK_PAIRS)
-    return job.run(Path(run), pairs, output, ReadOptions(encoding, columns), beam_options)
+    job = BatchJob(run, output, beam_options)
+    return job.run(
+        "pairs", pairs, source_blocks(pairs, PAIRS, ReadOptions(encoding, columns), BLOCK_PAIRS), score_pairs
+    )
 
 
 def main(arguments: list[str]) -> None:
@@ -42,7 +44,9 @@ def main(arguments: list[str]) -> None:
     parser.epilog = "Any other option goes to Apache Beam, whose workers then do the scoring."
     parser.add_argument("--run", required=True, metavar="DIR", help="a folder that train wrote")
     parser.add_argument("--pairs", required=True, metavar="FILE", help="a file or glob with user and item columns")
-    parser.add_argument("--output", required=True, metavar="FILE", help="a .csv, .tsv, .csv.gz or .parquet file")
+    parser.add_argument(
+        "--output", required=True, metavar="FILE", help="a .csv, .tsv, .csv.gz or .parquet file or address"
+    )
     add_read_arguments(parser, dates=False)
     options, beam_options = parser.parse_known_args(arguments)
     predict(**vars(options), beam_options=beam_options)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from features.reading import Source
 
 BLOCK_USERS = 2048
+ALL_USERS = Path("assets.extra", "users.parquet")
 
 
 def recommend(
@@ -37,11 +38,16 @@ def recommend(
     """
     if not 1 <= k <= MAX_K:
         raise KithError(f"--k is {k}; it must be from 1 to {MAX_K}")
-    from pipeline.batch.job import Job
+    from features.reading import source_blocks
+    from pipeline.batch.job import BatchJob
     from pipeline.batch.scoring import list_items
 
-    job = Job(USERS, functools.partial(list_items, k=k), BLOCK_USERS)
-    return job.run(Path(run), users, output, ReadOptions(encoding, columns), beam_options)
+    job, options = BatchJob(run, output, beam_options), ReadOptions(encoding, columns)
+    if users is None:
+        users, options = job.version / ALL_USERS, ReadOptions()
+    return job.run(
+        "users", users, source_blocks(users, USERS, options, BLOCK_USERS), functools.partial(list_items, k=k)
+    )
 
 
 def main(arguments: list[str]) -> None:
@@ -50,7 +56,9 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--run", required=True, metavar="DIR", help="a folder that train wrote")
     parser.add_argument("--users", metavar="FILE", help="a file or glob with a user column (default: every user)")
     parser.add_argument("--k", type=int, default=20, metavar="N", help=f"items a user, up to {MAX_K} (default: 20)")
-    parser.add_argument("--output", required=True, metavar="FILE", help="a .csv, .tsv, .csv.gz or .parquet file")
+    parser.add_argument(
+        "--output", required=True, metavar="FILE", help="a .csv, .tsv, .csv.gz or .parquet file or address"
+    )
     add_read_arguments(parser, dates=False)
     options, beam_options = parser.parse_known_args(arguments)
     recommend(**vars(options), beam_options=beam_options)

@@ -4,89 +4,76 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
+from features import storage
 from features.core.command import say
 from features.core.errors import KithError
-from features.reading import Kind, ReadOptions, Source, match, source_blocks
+from features.reading import match
 from pipeline.batch.output import check_output, write
 from pipeline.batch.scoring import Answer, Scorer
 
-ALL_USERS = Path("assets.extra", "users.parquet")
 
+class BatchJob:
+    """Scores with a run's newest export, here or on Beam, into a file or a frame."""
 
-@dataclass(frozen=True)
-class Job:
-    kind: Kind
-    score: Scorer
-    block_rows: int
-
-    def run(
-        self,
-        run: Path,
-        source: Source | None,
-        output: str | os.PathLike[str] | None,
-        options: ReadOptions,
-        beam_options: Sequence[str],
-    ) -> pd.DataFrame | None:
-        """Score `source`, or every user of the run if it is None, with the run's newest export."""
+    def __init__(self, run: storage.Place, output: storage.Place | None, beam_options: Sequence[str]) -> None:
+        self._run, self._output, self._beam = storage.local(run, "--run"), output, None
         if beam_options:
             from pipeline.batch import distributed
 
-            beam = distributed.pipeline_options(beam_options)
-        if source is None:
-            version = _newest(run)
-            source, options = version / ALL_USERS, ReadOptions()
-            path, blocks = self._open(source, output, options)
-        else:  # the usual faults are refused before TensorFlow is imported
-            path, blocks = self._open(source, output, options)
-            version = _newest(run)
+            self._beam = distributed.pipeline_options(beam_options)
+            storage.configure(self._beam)
 
-        if beam_options:
-            answers = distributed.answers(version, blocks, self.score, beam)
-        else:
-            from serving.loading import Export
+    @cached_property
+    def version(self) -> Path:
+        """Chosen once, so that a version which appears during the job scores none of its rows.
 
-            export = Export(version)
-            answers = (self.score(export, block) for block in blocks)
+        This imports TensorFlow, so it is put off until the usual faults in the input have been refused.
+        """
+        from serving.loading import versions
 
-        if path is None:
-            return pa.concat_tables(self._report(answers)).to_pandas()
-        say(f"wrote {write(self._report(answers), path):,} rows to {path}, from {version}")
+        if not (found := versions(self._run / "export")):
+            raise KithError(f"{self._run} holds no export; `python -m pipeline.train --output {self._run}` writes one")
+        return self._run / "export" / str(found[-1])
+
+    def run(self, noun: str, source: object, blocks: Iterator[pa.Table], score: Scorer) -> pd.DataFrame | None:
+        """Score `blocks`, which are read from `source`. Messages call their rows by the plural `noun`."""
+        inputs = match(source) if isinstance(source, str | os.PathLike) else []
+        place = None if self._output is None else check_output(self._output, inputs)
+        blocks = itertools.chain([next(blocks)], blocks)
+        tables = _reported(self._answers(blocks, score), noun)
+        if place is None:
+            return pa.concat_tables(tables).to_pandas()
+        say(f"wrote {write(tables, place):,} rows to {place}, from {self.version}")
         return None
 
-    def _open(
-        self, source: Source, output: str | os.PathLike[str] | None, options: ReadOptions
-    ) -> tuple[Path | None, Iterator[pa.Table]]:
-        inputs = [] if isinstance(source, pd.DataFrame) else match(source)
-        path = None if output is None else check_output(output, inputs)
-        blocks = source_blocks(source, self.kind, options, self.block_rows)
-        return path, itertools.chain([next(blocks)], blocks)
+    def _answers(self, blocks: Iterator[pa.Table], score: Scorer) -> Iterator[Answer]:
+        if self._beam is not None:
+            from pipeline.batch import distributed
 
-    def _report(self, answers: Iterator[Answer]) -> Iterator[pa.Table]:
-        asked, unknown = 0, Counter[str]()
-        with tqdm(desc="scoring", unit=f" {self.kind.name}", unit_scale=True, delay=1, leave=False) as progress:
-            for answer in answers:
-                yield answer.table
-                asked += answer.asked
-                unknown.update(answer.unknown)
-                progress.update(answer.asked)
-        counts = ", ".join(f"{count:,} with an unknown {column}" for column, count in unknown.items())
-        say(f"scored {asked:,} {self.kind.name}: {counts}")
-        for column, count in unknown.items():
-            if count == asked:
-                say(f"warning: the model knows no {column} in the input; check the columns and the form of the ids")
+            return distributed.answers(self.version, blocks, score, self._beam)
+        from serving.loading import Export
+
+        export = Export(self.version)
+        return (score(export, block) for block in blocks)
 
 
-def _newest(run: Path) -> Path:
-    """Chosen once, so that a version which appears during the job scores none of its rows."""
-    from serving.loading import versions
-
-    if not (found := versions(run / "export")):
-        raise KithError(f"{run} holds no export; `python -m pipeline.train --output {run}` writes one")
-    return run / "export" / str(found[-1])
+def _reported(answers: Iterator[Answer], noun: str) -> Iterator[pa.Table]:
+    asked, unknown = 0, Counter[str]()
+    with tqdm(desc="scoring", unit=f" {noun}", unit_scale=True, delay=1, leave=False) as progress:
+        for answer in answers:
+            yield answer.table
+            asked += answer.asked
+            unknown.update(answer.unknown)
+            progress.update(answer.asked)
+    counts = ", ".join(f"{count:,} with an unknown {column}" for column, count in unknown.items())
+    say(f"scored {asked:,} {noun}: {counts}")
+    for column, count in unknown.items():
+        if count == asked:
+            say(f"warning: the model knows no {column} in the input; check the columns and the form of the ids")

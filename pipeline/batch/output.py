@@ -1,4 +1,4 @@
-"""Writing a stream of tables as one Parquet or text file, which appears by rename."""
+"""Writing a stream of tables as one Parquet or text file, which appears only when it is whole."""
 
 import itertools
 import os
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from features.core.atomic import staged, writing
+from features import storage
 from features.core.command import say
 from features.core.errors import KithError
 from features.reading.places import is_parquet
@@ -20,25 +20,32 @@ FORMULA = r"^'*[-+=@－＋＝＠]"
 SIGNED_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def check_output(output: str | os.PathLike[str], inputs: list[str]) -> Path:
-    """Refuse, before any work, an output that cannot be written by rename or that would replace an input."""
-    if "://" in os.fspath(output):
-        raise KithError(f"--output {output} is not a local path; write the file here, then copy it")
-    path = Path(output).expanduser()
-    if path.exists() and not path.is_file():
+def check_output(output: storage.Place, inputs: list[str]) -> str:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    remote = storage.is_address(output)
+    place = os.fspath(output) if remote else os.path.expanduser(output)
+    if remote:
+        is_folder, is_input = place.endswith("/") or place.count("/") == 2, place in inputs
+    else:
+        exists = os.path.exists(place)
+        is_folder = exists and not os.path.isfile(place)
+        is_input = exists and any(os.path.exists(name) and os.path.samefile(place, name) for name in inputs)
+    if is_folder:
         raise KithError(f"--output {output} is not a file; name one such as scores.csv or scores.parquet")
-    if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
+    if is_input:
         raise KithError(f"--output {output} is also an input; name another file")
-    if path.suffix.lower() in (".xz", ".zip", ".xlsx", ".json", ".jsonl"):
+    if Path(place).suffix.lower() in (".xz", ".zip", ".xlsx", ".json", ".jsonl"):
         raise KithError(f"--output {output}: the formats are .csv, .tsv (also with {', '.join(CODECS)}) and .parquet")
-    return path
+    storage.check_writable(storage.parent(place))
+    return place
 
 
-def write(tables: Iterator[pa.Table], path: Path) -> int:
+def write(tables: Iterator[pa.Table], place: storage.Place) -> int:
     """Write the tables, of which there is at least one, and return the number of rows."""
     first, rows, guarded = next(tables), 0, 0
     tables = itertools.chain([first], tables)
-    with writing(path), staged(path.resolve()) as draft:
+    path = Path(place)  # for its name only
+    with storage.staged(place if storage.is_address(place) else path.resolve()) as draft:
         if is_parquet(path.name):
             with pq.ParquetWriter(draft, first.schema) as writer:
                 for table in tables:

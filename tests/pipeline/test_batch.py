@@ -8,11 +8,13 @@ import pytest
 
 import pipeline.predict
 import pipeline.recommend
+from features import storage
 from features.core.errors import KithError
 from features.core.limits import MAX_K
 from models.backend import tf
 from pipeline.predict import predict
 from pipeline.recommend import recommend
+from tests.stores import store  # noqa: F401
 
 USERS = ["ann", "bo", "007"]
 ITEMS = ["=cmd", "-5", "tea"]
@@ -117,6 +119,23 @@ def test_a_late_fault_leaves_the_earlier_output(run, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["pairs.csv", "pairs2.csv", "scores.csv"]
 
 
+@pytest.mark.usefixtures("store")
+@pytest.mark.parametrize("folder", ["bucket://b/out", "cluster://b/out"])
+def test_output_goes_to_an_address_whole_or_not_at_all(run, tmp_path, folder):
+    output = f"{folder}/scores.csv.gz"
+    predict(run, "pairs.csv", output)
+    (tmp_path / "pairs2.csv").write_text("user,item\nann,\n")
+    with pytest.raises(KithError, match="the item is empty"):
+        predict(run, "pairs*.csv", output)
+    with pytest.raises(KithError, match="is also an input"):
+        predict(run, output, output)
+    with pytest.raises(KithError, match="is not a file"):
+        predict(run, "pairs.csv", f"{folder}/")
+    assert storage.names(folder) == ["scores.csv.gz"]
+    assert gzip.decompress(storage.read_bytes(output)).decode() == SCORED
+    assert not list(tmp_path.glob("*:"))
+
+
 def test_refusals(run, tmp_path):
     (tmp_path / "link.csv").symlink_to("pairs.csv")
     for output in ("pairs.csv", "link.csv"):
@@ -126,6 +145,10 @@ def test_refusals(run, tmp_path):
         predict(run, "pairs.csv", tmp_path)
     with pytest.raises(KithError, match="holds no export"):
         predict(tmp_path, "pairs.csv")
+    with pytest.raises(KithError, match="--run must be a local path"):
+        recommend("gs://bucket/run")
+    with pytest.raises(KithError, match="an address must start with"):
+        predict(run, "pairs.csv", "nowhere://bucket/scores.csv")
     with pytest.raises(KithError, match="--usres"):
         pipeline.recommend.main(["--run", str(run), "--output", "top.csv", "--usres", "pairs.csv"])
     for k in (0, MAX_K + 1):
