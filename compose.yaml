@@ -32,9 +32,10 @@ services:
         condition: service_completed_successfully
 
   # The page shows personal data, so the port is published on the host's loopback only.
+  # Other services of this project reach it at http://serve:8501.
   serve:
     <<: [*job, *after-training]
-    command: serve --run ${KITH_MODEL:-danser} --host 0.0.0.0 --explain --allow-host localhost
+    command: serve --run ${KITH_MODEL:-danser} --host 0.0.0.0 --explain --allow-host serve
     ports: ["127.0.0.1:8501:8501"]
     volumes:
       - <<: *folder

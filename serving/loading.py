@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from features import storage
 from features.core.errors import KithError
 from models.backend import tf
 
@@ -40,7 +41,7 @@ class Export:
 
     def __init__(self, path: str | Path, optimised: bool = True) -> None:
         """`optimised=False` loads sooner, with one pass over each signature's graph, for only a few calls."""
-        self.path = path = Path(path)
+        self.path = path = storage.local(path, "an export")
         self.metadata = read_metadata(path)
         config = config_pb2.ConfigProto(allow_soft_placement=True)
         if not tf.config.get_visible_devices("GPU"):  # a session would otherwise take a GPU that was turned down
@@ -59,7 +60,8 @@ class Export:
     @classmethod
     def newest(cls, base: str | Path) -> "Export":
         """Load the highest version under a model base path, such as `RUN/export`."""
-        found = versions(Path(base))
+        base = storage.local(base, "a model base path")
+        found = versions(base)
         if not found:
             raise KithError(f"{base} holds no export; `python -m pipeline.train` writes one")
         return cls(Path(base, str(found[-1])))

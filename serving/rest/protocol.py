@@ -2,7 +2,10 @@
 
 import asyncio
 import base64
+import gzip
+import io
 import reprlib
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +65,7 @@ async def read_json(request: Request) -> dict[str, Any]:
                 body += chunk
                 if len(body) > limits.MAX_BODY_BYTES:
                     raise HTTPException(413, too_large)
-        value = orjson.loads(body)
+        value = orjson.loads(_inflated(body, request.headers.get("content-encoding", "")))
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, f"the body did not arrive within {limits.MAX_BODY_SECONDS} seconds") from None
     except orjson.JSONDecodeError as error:
@@ -70,6 +73,21 @@ async def read_json(request: Request) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise HTTPException(400, "the body must be a JSON object")
     return value
+
+
+def _inflated(body: bytearray, encoding: str) -> bytes | bytearray:
+    encoding = encoding.lower()
+    if encoding in ("", "identity"):
+        return body
+    if encoding not in ("gzip", "x-gzip"):
+        raise HTTPException(415, f"Content-Encoding {reprlib.repr(encoding)} is not supported; use gzip or none")
+    try:
+        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.MAX_BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise HTTPException(400, f"the body is not valid gzip: {error}") from None
+    if len(inflated) > limits.MAX_BODY_BYTES:
+        raise HTTPException(413, f"the body inflates to more than the limit of {limits.MAX_BODY_BYTES:,} bytes")
+    return inflated
 
 
 def decode(body: dict[str, Any], signatures: dict[str, Signature]) -> Call:

@@ -16,9 +16,11 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 
+from features import storage
 from features.core.command import say
 from features.core.errors import KithError
 from serving.page.routes import page_routes
+from serving.rest.connections import TimedConnection
 from serving.rest.guard import LOOPBACK_NAMES, Guard
 from serving.rest.protocol import reply
 from serving.rest.routes import model_routes
@@ -51,10 +53,12 @@ def serve(
         allow_host: Host headers to answer to, besides the loopback names. On another address than
             loopback, and with none named, any is accepted.
     """
+    run = None if run is None else storage.local(run, "--run")
     if base is None:
         if run is None:
             raise KithError("name what to serve with --run DIR or --base BASE")
         base = Path(run, "export")
+    base = storage.local(base, "--base")
     if explain and run is None:
         raise KithError("--explain needs --run: explanations stay in the run's own folder")
     with _bind(host, port) as listener:
@@ -63,7 +67,7 @@ def serve(
         explain = loopback if explain is None else explain
         gc.freeze()  # else each full collection walks all of TensorFlow's modules while requests wait
         app = application(
-            Path(base),
+            base,
             Path(run, "explain") if explain and run is not None else None,
             name,
             [*LOOPBACK_NAMES, host, *allow_host] if loopback or allow_host else None,
@@ -117,7 +121,13 @@ def application(base: Path, explain_base: Path | None, name: str | None, hosts: 
 def web_server(app: Starlette) -> uvicorn.Server:
     return uvicorn.Server(
         uvicorn.Config(
-            app, log_level="error", access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=10
+            app,
+            http=TimedConnection,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=10,
         )
     )
 

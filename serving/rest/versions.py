@@ -1,5 +1,6 @@
 """Which version of a model takes traffic: the highest under its base path that works."""
 
+import gc
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,10 @@ class Servable:
             else:
                 say(f"loaded {path}")
                 break
+            finally:
+                # A replaced or broken version's graph is a few Python objects in a cycle that hold megabytes of C++.
+                # The collector counts objects, so left alone it may never run.
+                gc.collect()
         self.broken = broken
 
     def status(self) -> list[dict[str, Any]]:

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import socket
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 from features.core import command
 from serving.__main__ import main
-from serving.rest import server
+from serving.rest import limits, server
 from tests.serving.toy import make_run, publish
 
 ROOT = Path(__file__).parents[2]
@@ -78,6 +79,18 @@ def test_personal_data_stays_on_loopback_unless_asked_for(start, run, monkeypatc
     assert get("/v1/models/danser", "kith.example").status_code == (200 if "--host" in options else 403)
 
 
+def test_under_compose_the_host_and_sibling_containers_are_answered(start, run):
+    (options,) = re.findall(r"command: serve .* --host \S+ (.*)", (ROOT / "compose.yaml").read_text())
+    get = start("--run", run, *options.split())
+    statuses = [get("/v1/models/danser", host).status_code for host in ("localhost:8501", "serve:8501", "shop.example")]
+    assert statuses == [200, 200, 403]
+
+
+def test_tf_servings_batching_takes_every_request_that_this_server_does():
+    (rows,) = re.findall(r"^max_batch_size { value: (\d+) }", (ROOT / "deploy/batching.config").read_text(), re.M)
+    assert int(rows) >= max(limits.MAX_PAIRS, limits.MAX_LIST_ROWS)
+
+
 def test_a_shared_base_is_served_and_not_explained_by_another_run(start, run, tmp_path):
     publish(tmp_path / "5", fingerprint="other data")
     about = start("--run", run, "--base", tmp_path)("/page/about").json()
@@ -91,6 +104,8 @@ def test_faults_exit_2_with_one_message(run, tmp_path, capsys, monkeypatch):
         for arguments, message in [
             ([], "--run"),
             (["--run", tmp_path], "holds no export"),
+            (["--run", "gs://bucket/run"], "--run must be a local path"),
+            (["--base", "s3://bucket/models"], "--base must be a local path"),
             (["--run", run, "--name", "a/b"], "--name"),
             (["--base", run / "export", "--explain"], "needs --run"),
             (["--run", run, "--port", 70000], "cannot listen"),

@@ -1,4 +1,7 @@
+import gzip
+import json
 import socket
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -6,6 +9,7 @@ from hypothesis import strategies as st
 
 from features.core.limits import MAX_ID_BYTES, MAX_K, MAX_LIST
 from serving.rest import limits
+from serving.rest.connections import TimedConnection
 from tests.serving.toy import make_run, served
 
 MODEL = "/v1/models/danser"
@@ -189,3 +193,35 @@ def test_only_loopback_names_are_answered(client, path):
         )
     for host in ("shop.example", "localhost.example:8501", ""):
         assert_error(client.get(path, headers={"Host": host}), 403, "Host")
+
+
+def test_a_gzip_body_is_inflated_up_to_the_limit(client):
+    def post(content, encoding="gzip"):
+        return client.post(PREDICT, content=content, headers={"Content-Encoding": encoding})
+
+    body = json.dumps(pairs()).encode()
+    assert post(gzip.compress(body.ljust(limits.MAX_BODY_BYTES))).json() == post(body, "identity").json()
+    assert_error(post(gzip.compress(body.ljust(limits.MAX_BODY_BYTES + 1))), 413, "inflates")
+    for damaged in (body, gzip.compress(body)[:-4]):
+        assert_error(post(damaged), 400, "not valid gzip")
+    assert_error(post(body, "br"), 415, "gzip")
+
+
+STATUS = f"GET {MODEL} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+
+
+@pytest.mark.parametrize("sent", ["", STATUS[:20], STATUS + STATUS[:20]], ids=["nothing", "half", "one and a half"])
+def test_a_connection_that_stops_short_of_a_request_is_closed(client, monkeypatch, sent):
+    monkeypatch.setattr(limits, "MAX_STALL_SECONDS", 0.3)
+    monkeypatch.setattr(TimedConnection, "timeout_keep_alive_handler", lambda self: None)
+    with socket.create_connection((client.base_url.host, client.base_url.port), timeout=60) as connection:
+        connection.sendall(sent.encode())
+        assert connection.makefile("rb").read().count(b"HTTP/1.1 200") == sent.count(STATUS)
+
+
+def test_a_request_under_way_is_not_taken_for_a_stalled_connection(client, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STALL_SECONDS", 0.5)
+    with start_upload(client, 2) as connection:
+        time.sleep(0.7)
+        connection.sendall(b"}")
+        assert connection.recv(12) == b"HTTP/1.1 400"

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import threading
 import weakref
@@ -79,3 +80,17 @@ def test_removing_a_version_rolls_back_and_removing_all_changes_nothing(tmp_path
     publish(tmp_path / "1", offset=10.0, fingerprint="trained again")
     servable.refresh()
     assert servable.current.metadata["fingerprint"] == "trained again"
+
+
+def test_a_swap_frees_the_old_graph_though_the_collector_never_runs_by_itself(tmp_path):
+    publish(tmp_path / "1")
+    servable = Servable(tmp_path)
+    servable.refresh()
+    graph = weakref.ref(servable.current.batchers["rank"]._run.args[0]._session.graph)
+    publish(tmp_path / "2")
+    gc.disable()
+    try:
+        servable.refresh()
+        assert graph() is None
+    finally:
+        gc.enable()
