@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from features import storage
 from features.core import command
 from features.core.errors import KithError
 from models.registry import MODELS, TASKS
@@ -37,6 +38,7 @@ def compare(
     graphs: Sequence[str] | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
 ) -> Comparison:
     """Train what `output` does not hold yet, and write results.csv and report.html there.
 
@@ -44,13 +46,14 @@ def compare(
         data: The folder that `preprocess` wrote.
         models: The models to train.
         output: The comparison's folder. Its finished trials are used again.
-        task: "rating" or "ranking"; by default "rating" if every row has a rating.
+        task: "rating" or "ranking"; by default the one that `train` would choose.
         seeds: How many times each configuration is trained, with seeds from 0.
         variants: Presets and variants to train beside the default, for the models that have them; or "all".
         sweep: One setting of the models or of the data, with its values: `{"width": [8, 16]}`.
         graphs: Which of "none" and "shuffled" to set against "real"; by default both, if the data has links.
         config: A TOML file of settings for every trial.
         settings: Settings, of the models or of the data, that replace those of `config`.
+        device: Where the trials train, as in `train`.
 
     Raises:
         KithError: For a fault in the options or the data, or a trial that fails.
@@ -59,20 +62,24 @@ def compare(
         raise KithError(f"unknown task {task!r}; choose from: {', '.join(TASKS)}")
     if not 1 <= seeds <= MAX_SEEDS:
         raise KithError(f"--seeds must be from 1 to {MAX_SEEDS}, not {seeds}")
-    data, output, chosen = Path(data), Path(output), read_config(config) | dict(settings or {})
+    data, output = storage.local(data, "--data"), storage.local(output, "--output")
+    chosen = read_config(config and storage.local(config, "--config")) | dict(settings or {})
 
     from features.core.atomic import claimed, write_json
     from features.prepared import load, read_manifest
-    from models.data.problem import default_task
+    from models.tasks.default import default_task
     from pipeline.comparison import report, results
     from pipeline.comparison.plan import plan
     from pipeline.comparison.trials import run_trials, trials_of
+    from pipeline.training.devices import DEVICES
 
+    if device not in DEVICES:
+        raise KithError(f"unknown device {device!r}; choose from: {', '.join(DEVICES)}")
     manifest, task = read_manifest(data), task or default_task(load(data))
     arms = plan(manifest, task, models, variants, sweep or {}, graphs, chosen)
     with claimed(output, MARKER):
         trials = [trials_of(arm, task, seeds, data, manifest, output) for arm in arms]
-        run_trials([trial for own in trials for trial in own])
+        run_trials([trial for own in trials for trial in own], device)
         folders = [(arm, [trial.folder for trial in own]) for arm, own in zip(arms, trials, strict=True)]
         found = results.collect(folders)
         comparison = Comparison(results.table(found), results.graph_sentences(found))
@@ -102,11 +109,12 @@ def main(arguments: list[str]) -> None:
     add("--data", default=DATA, metavar="DIR", help="prepared data (default: %(default)s)")
     add("--models", choices=MODELS, help="default: all of them", **many)
     add("--output", default=OUTPUT, metavar="DIR", help="its finished trials are used again (default: %(default)s)")
-    add("--task", choices=TASKS, help="default: rating if every row has a rating, else ranking")
+    add("--task", choices=TASKS, help="default: the one that train would choose")
     add("--seeds", type=int, default=SEEDS, metavar="N", help="trainings of each configuration (default: %(default)s)")
     add("--variants", default=[], metavar="NAME", help="beside the default: paper, a variant's name, or all", **many)
     add("--sweep", action="append", default=[], metavar="KEY=V1,V2", help="one setting of the models or of the data")
     add("--graphs", choices=("real", "none", "shuffled"), help="default: all three, if the data has links", **many)
+    add("--device", default="auto", metavar="auto|cpu|gpu", help="where the trials train, as in train")
     add("--config", metavar="FILE.toml", help="settings for every trial, as top-level keys")
     add("--set", default=[], metavar="KEY=VALUE", help="a setting for every trial", **many)
     options = vars(parser.parse_args(arguments))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from features import storage
 from features.core import command
 from features.reading import SCORES, ReadOptions, add_read_arguments
 
@@ -30,7 +31,7 @@ def evaluate(
     from pipeline.runs.figures import figures
     from pipeline.runs.record import Record
 
-    record = Record.read(Path(run))
+    record = Record.read(storage.local(run, "--run"))
     if against is None:
         return figures(record)
 

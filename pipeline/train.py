@@ -1,10 +1,12 @@
 """Train a model on prepared data, measure it, and export it for serving."""
 
+import argparse
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from features import storage
 from features.core import command
 from features.core.errors import KithError
 from models.registry import MODELS, TASKS
@@ -26,15 +28,17 @@ def train(
     seed: int = 0,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    refit: bool = True,
+    refit: bool | None = None,
     export: bool = True,
-    catalogue: "str | Path | pd.DataFrame | None" = None,
+    catalogue: "str | Path | pd.DataFrame | Literal[False] | None" = None,
     resume: bool = False,
     warm_start: str | Path | None = None,
     export_to: str | Path | None = None,
     keep: int | None = None,
     force: bool = False,
+    device: str = "auto",
     strategy: Any = None,
+    beam_options: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Train `model` on the prepared `data`, write the run to `output`, and return the content of its `metrics.json`.
 
@@ -42,19 +46,21 @@ def train(
         model: "danser", "gdsrec", "hosr" or "kith".
         data: The folder that `preprocess` wrote.
         output: The run's folder; `artifacts/<model>` by default.
-        task: "rating" or "ranking"; by default "rating" if every row has a rating.
+        task: "rating" or "ranking"; by default "rating" if 80% of the rows are rated, and not all alike.
         seed: Decides the first weights and the batches.
         config: A TOML file of settings.
         settings: Settings that replace those of `config`, among them `preset` and `variant`.
-        refit: Whether the served model also learns from the held-out rows.
+        refit: Whether the served model also learns from the held-out rows, as it does by default.
         export: Whether to write a served model at all.
-        catalogue: A file or frame of the items that may be listed: `item`, and perhaps `name`.
-        resume: Go on from the checkpoint in `output`.
+        catalogue: A file or frame of the items that may be listed: `item`, and perhaps `name`. False lists all.
+        resume: Go on from the checkpoint in `output`. The run keeps its `task`, `refit` and `catalogue`, unless given.
         warm_start: An earlier run whose weights to start from.
-        export_to: A model base path, shared between runs, that also gets the export.
+        export_to: A model base path, shared between runs, that also gets the export. It may be an address.
         keep: How many of the newest exports to keep; all by default.
-        force: Publish even a model that is worse than the baseline, or whose data has shrunk.
+        force: Publish without comparing the data and the model with the served version.
+        device: "gpu", "cpu", or "auto" for the GPUs if the machine has any.
         strategy: A `tf.distribute` strategy, in place of the one chosen from `TF_CONFIG` and the GPUs.
+        beam_options: The options of Beam's file systems, for an address: `["--s3_endpoint_url=..."]`.
 
     Raises:
         KithError: For a fault in the options or the data.
@@ -68,22 +74,37 @@ def train(
         raise KithError(f"--keep must be at least 1, not {keep}")
     if not export and (export_to or keep or catalogue is not None):
         raise KithError("--export-to, --keep and --catalogue concern the export, which --no-export turns off")
-    chosen = read_config(config) | dict(settings or {})
+    output = storage.local(output or f"artifacts/{model}", "--output")
+    warm_start = storage.local(warm_start, "--warm-start") if warm_start else None
+    chosen = read_config(config and storage.local(config, "--config")) | dict(settings or {})
+    storage.configure(beam_options)
+    if export_to and storage.is_address(export_to):
+        storage.check_writable(export_to)
+    elif export_to:
+        export_to = storage.local(export_to, "--export-to")
 
     from features.prepared import load
-    from models.data.problem import default_task
+    from models.tasks.default import default_task
 
     watch = Stopwatch()
     with watch.stage("loading"):
-        dataset = load(Path(data))
-        listed = None if catalogue is None else _read_catalogue(catalogue, dataset.items.ids)
+        dataset = load(storage.local(data, "--data"))
+        listed = None if catalogue is None or catalogue is False else _read_catalogue(catalogue, dataset.items.ids)
 
+    from pipeline.runs.resuming import Choices
     from pipeline.runs.storing import Publication
-    from pipeline.training.job import Job
+    from pipeline.training.devices import choose_device
+    from pipeline.training.job import TrainingJob
 
-    job = Job(model, task or default_task(dataset), dataset, chosen, seed, Path(output or f"artifacts/{model}"), watch)
-    publication = Publication(refit, listed, Path(export_to) if export_to else None, keep, force) if export else None
-    return job.run(resume, Path(warm_start) if warm_start else None, publication, strategy)
+    command.say(f"Training on the {choose_device(device)}")
+    earlier = Choices.read(output) if resume else Choices()
+    if catalogue is None:
+        listed = earlier.catalogue_frame()
+    if export and earlier.shared and not export_to:
+        command.say(f"Only {output}/export gets the new version. To publish it as before, give --export-to again.")
+    job = TrainingJob(model, task or earlier.task or default_task(dataset), dataset, chosen, seed, output, watch)
+    publication = Publication(earlier.refit if refit is None else refit, listed, export_to, keep, force)
+    return job.run(resume, warm_start, publication if export else None, strategy)
 
 
 def _read_catalogue(source: "str | Path | pd.DataFrame", known: Any) -> "pd.DataFrame":
@@ -98,12 +119,14 @@ def _read_catalogue(source: "str | Path | pd.DataFrame", known: Any) -> "pd.Data
 
 def main(arguments: list[str]) -> None:
     parser = command.parser("train", __doc__)
+    parser.epilog = "For an address, the options of Beam's file systems, such as --s3_endpoint_url, pass through."
     add = parser.add_argument
     add("--model", required=True, choices=MODELS)
     add("--data", default="artifacts/data", metavar="DIR", help="prepared data (default: %(default)s)")
     add("--output", metavar="DIR", help="the run's folder (default: artifacts/<model>)")
-    add("--task", choices=TASKS, help="default: rating if every row has a rating, else ranking")
+    add("--task", choices=TASKS, help="default: rating if 80%% of the rows are rated, not all alike, else ranking")
     add("--seed", type=int, default=0, metavar="N")
+    add("--device", default="auto", metavar="auto|cpu|gpu", help="auto takes the GPUs, if the machine has any")
     add("--config", metavar="FILE.toml", help="settings, as top-level keys")
     add(
         "--set",
@@ -114,23 +137,24 @@ def main(arguments: list[str]) -> None:
         help="a setting, or preset=paper, or variant=NAME",
     )
     add(
-        "--no-refit",
-        dest="refit",
-        action="store_false",
-        help="export the measured model, which knows the train rows only",
+        "--refit",
+        action=argparse.BooleanOptionalAction,
+        help="--no-refit exports the measured model, which knows the train rows only",
     )
     add("--no-export", dest="export", action="store_false", help="only measure")
     add("--catalogue", metavar="FILE", help="the items that may be listed: item, and perhaps name")
+    add("--no-catalogue", dest="catalogue", action="store_const", const=False, help="drop a resumed run's catalogue")
     add("--resume", action="store_true", help="go on from the last checkpoint")
     add("--warm-start", metavar="RUN", help="start from an earlier run's weights")
-    add("--export-to", metavar="BASE", help="also publish to this model base path")
+    add("--export-to", metavar="BASE", help="also publish to this model base path: a folder, gs://, s3:// or hdfs://")
     add("--keep", type=int, metavar="N", help="keep only the newest N exports")
-    add(
-        "--force", action="store_true", help="publish a model that is worse than the baseline, or whose data has shrunk"
-    )
-    options = vars(parser.parse_args(arguments))
+    add("--force", action="store_true", help="publish without comparing the data and the model with the served version")
+    known, beam_options = parser.parse_known_args(arguments)
+    options = vars(known)
+    if beam_options and not any(map(storage.is_address, options.values())):
+        parser.error(f"unrecognized arguments: {' '.join(beam_options)}")
     options["settings"] = parse_assignments(options.pop("set"))
-    found = train(**options)
+    found = train(**options, beam_options=beam_options)
     run = options["output"] or f"artifacts/{options['model']}"
     if found["synthetic"]:
         command.say("The data is synthetic, so these figures say nothing about real data.")

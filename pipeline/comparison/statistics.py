@@ -39,7 +39,7 @@ class Scores:
 
 
 def paired(ours: Scores, theirs: Scores) -> Test:
-    """Ours less theirs, with a 95% interval: the variances over users and over seeds add, as in Welch's test."""
+    """Ours minus theirs, with a 95% interval: the variances over users and over seeds add, as in Welch's test."""
     differences, users = ours.seeds - theirs.seeds, ours.units.index.nunique()
     by_user, freedom = metrics.paired_test(ours.units, theirs.units), max(users - 1, 1)
     parts = [(((by_user["high"] - by_user["low"]) / 2 / stdtrit(freedom, 0.975)) ** 2, freedom)]

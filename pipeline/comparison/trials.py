@@ -61,14 +61,14 @@ def _prepared(arm: Arm, seed: int, data: Path, manifest: Manifest, output: Path)
     return folder, read_manifest(folder)["fingerprint"]
 
 
-def run_trials(trials: Sequence[Trial]) -> None:
+def run_trials(trials: Sequence[Trial], device: str) -> None:
     distinct = list({trial.folder: trial for trial in trials}.values())
     waiting = [trial for trial in distinct if not trial.finished()]
     done = len(distinct) - len(waiting)
     say(f"{len(distinct)} trials, of which {done} are already finished")
     for start in range(0, len(waiting), TRIALS_PER_PROCESS):
         batch = waiting[start : start + TRIALS_PER_PROCESS]
-        status = _train(batch, done + start + 1, len(distinct))
+        status = _train(batch, done + start + 1, len(distinct), device)
         unfinished = [trial for trial in batch if not trial.finished()]
         if misled := [trial for trial in unfinished if (trial.folder / record.MARKER).is_file()]:
             for trial in misled:
@@ -78,10 +78,11 @@ def run_trials(trials: Sequence[Trial]) -> None:
             raise KithError(f"{unfinished[0].title} stopped with status {status}; the finished trials are kept")
 
 
-def _train(batch: Sequence[Trial], first: int, total: int) -> int:
+def _train(batch: Sequence[Trial], first: int, total: int, device: str) -> int:
     jobs = [
         {key: trial.identity[key] for key in ("model", "task", "seed", "settings")}
         | {"data": str(trial.data), "output": str(trial.folder), "title": f"Trial {number} of {total}: {trial.title}"}
+        | {"device": device}
         for number, trial in enumerate(batch, first)
     ]
     with subprocess.Popen([sys.executable, "-P", WORKER, *sys.path], stdin=subprocess.PIPE, text=True) as worker:

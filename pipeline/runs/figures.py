@@ -82,7 +82,7 @@ def table(found: dict[str, Any]) -> str:
     text = [pd.DataFrame(lines).T.to_string(float_format="{:.4f}".format, na_rep="")]
     for split, name, test in tests:
         text.append(
-            f"{split} {found['headline']}, {found['model']} less {name}: {test['difference']:+.4f} "
+            f"{split} {found['headline']}, {found['model']} minus {name}: {test['difference']:+.4f} "
             f"(95% interval {test['low']:+.4f} to {test['high']:+.4f}, p = {test['p_value']:.2g})"
         )
     return "\n".join(text)

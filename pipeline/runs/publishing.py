@@ -1,65 +1,65 @@
-"""Deciding whether a model may displace the served one, and moving versions into place."""
+"""Moving versions into and out of a model base path, which may be an address."""
 
-import shutil
+import contextlib
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
-from features.core.atomic import LOCK, PARTIAL, remove_partials, staged
-from features.core.errors import PublishRefused
-from models.tasks.metrics import LOWER_IS_BETTER
-from serving.loading import METADATA, read_metadata, versions
+from features import storage
+from features.core.atomic import LOCK, final_name, remove_partials
+from features.storage import Place
+from serving.loading import METADATA
 
-LEAST_SHARE_KEPT = 0.7  # of the served version's rows, and of its users
-SIGNIFICANCE = 0.05
-MUCH_WORSE = 0.05  # relative to the baseline; this refuses a model even when there are too few rows to test it
-
-
-def exports(base: Path) -> list[int]:
-    """The versions that we wrote. A shared base path may hold other numbered folders, which are left alone."""
-    return [version for version in versions(base) if (base / str(version) / METADATA).exists()]
+# TF Serving fails to load a version that lacks this file, keeps the old one, and tries again. A version that has it
+# but lacks its variables loads, and then fails every request. So in an object store it comes last, and goes first.
+MARKER = "saved_model.pb"
 
 
-def check_counts(base: Path, counts: dict[str, int]) -> None:
-    """A log that was only half loaded must not replace a whole one."""
-    for served in exports(base)[-1:]:
-        before = read_metadata(base / str(served))["counts"]
-        for name in ("rows", "users"):
-            if counts[name] < LEAST_SHARE_KEPT * before[name]:
-                _refuse(base, f"the data has {counts[name]:,} {name} where version {served} had {before[name]:,}")
+def exports(base: Place) -> list[int]:
+    """The whole versions that we wrote. A shared base path may hold other numbered folders, which are left alone."""
+    numbers = sorted(int(name) for name in storage.names(base) if name.isdecimal())
+    return [version for version in numbers if _holds(base, version, METADATA) and _holds(base, version, MARKER)]
 
 
-def check_quality(base: Path, figures: dict[str, Any]) -> None:
-    """Judged on the validation rows: test rows decide nothing."""
-    name, test = figures["headline"], figures["against_baseline"]["validation"]
-    ours, theirs = figures["validation"][name], figures["baseline"]["validation"][name]
-    deficit = test["difference"] if name in LOWER_IS_BETTER else -test["difference"]
-    if exports(base) and deficit > 1e-4 and (test["p_value"] < SIGNIFICANCE or deficit > MUCH_WORSE * theirs):
-        _refuse(
-            base, f"its validation {name} of {ours:.4f} is worse than the {theirs:.4f} of {figures['baseline']['name']}"
-        )
+def next_version(*bases: Place) -> int:
+    """A number that is taken by no version, and by no upload that is under way."""
+    names = (final_name(name) for base in bases for name in storage.names(base))
+    return 1 + max((int(name) for name in names if name.isdecimal()), default=0)
 
 
-def _refuse(base: Path, reason: str) -> None:
-    raise PublishRefused(f"the new model was not published: {reason}. {base} is as it was; --force publishes it anyway")
-
-
-def next_version(*bases: Path) -> int:
-    return 1 + max((version for base in bases for version in versions(base)), default=0)
-
-
-def share(export: Path, base: Path, keep: int | None) -> None:
-    """Copy an export to a base path that several runs publish to, as its next version."""
-    base.mkdir(parents=True, exist_ok=True)
-    with FileLock(base / LOCK):
-        remove_partials(base)
-        with staged(base / str(next_version(base))) as draft:
-            shutil.copytree(export, draft)
+def share(export: Path, base: Place, keep: int | None) -> str:
+    """Copy an export to a base path that several runs publish to, as its next version, and return where it is."""
+    with contextlib.ExitStack() as held:
+        if not storage.is_address(base):
+            Path(base).mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(Path(base, LOCK)))
+            remove_partials(Path(base))
+        version = next_version(base)
+        storage.copy_folder(export, storage.join(base, str(version)), MARKER)
+        if storage.is_address(base):
+            _remove_unfinished(base, version)
         prune(base, keep)
+    return storage.join(base, str(version))
 
 
-def prune(base: Path, keep: int | None) -> None:
-    """Remove all but the newest exports. Each is renamed first, so no server sees one half removed."""
+def prune(base: Place, keep: int | None) -> None:
+    """Remove all but the newest exports."""
     for version in exports(base)[:-keep] if keep else ():
-        shutil.rmtree((base / str(version)).rename(base / f"{PARTIAL}old-{version}"))
+        storage.remove(storage.join(base, str(version)), MARKER)
+
+
+def _remove_unfinished(base: Place, newest: int) -> None:
+    """Remove what killed jobs left of earlier versions. A draft sorts first, so a slow job fails before it finishes."""
+    drafted = set()
+    for name in storage.names(base):
+        if not (number := final_name(name)).isdecimal() or int(number) >= newest:
+            continue
+        if number != name:
+            drafted.add(number)
+        elif _holds(base, name, MARKER) or not (name in drafted or _holds(base, name, METADATA)):
+            continue
+        storage.remove(storage.join(base, name), MARKER)
+
+
+def _holds(base: Place, version: int | str, file: Place) -> bool:
+    return storage.exists(storage.join(base, str(version), file))

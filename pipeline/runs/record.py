@@ -15,6 +15,7 @@ from features.core.errors import KithError
 
 FORMAT = 2  # adds `signals` to run.json; see `migration`
 MARKER = "run.json"
+WEIGHTS = "weights.npz"
 FRAMES = ("users", "items", "rows", "lists")
 
 

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from features import storage
 from features.core.atomic import remove_partials, staged, write_json
+from features.core.command import say
 from models.data.view import View
 from models.recommender import Recommender
 from pipeline.runs import publishing
-from pipeline.runs.record import MARKER, Record
-from pipeline.training.warm_start import WEIGHTS
+from pipeline.runs.gate.summary import SUMMARY, summarise
+from pipeline.runs.record import MARKER, WEIGHTS, Record
 from serving.export import write_export
 from serving.loading import versions
 
@@ -29,7 +31,7 @@ class Publication:
 
     refit: bool
     catalogue: pd.DataFrame | None
-    export_to: Path | None
+    export_to: storage.Place | None
     keep: int | None
     force: bool
 
@@ -45,8 +47,9 @@ def publish(run: Path, version: int, model: Recommender, metadata: dict[str, Any
     view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
     with staged(run / "export" / str(version)) as scoring, staged(run / "explain" / str(version)) as explaining:
         write_export(model, view, publication.catalogue, metadata | {"refit": publication.refit}, scoring, explaining)
-    if publication.export_to and publication.export_to.resolve() != (run / "export").resolve():
-        publishing.share(run / "export" / str(version), publication.export_to, publication.keep)
+        (scoring / SUMMARY).write_text(summarise(dataset).model_dump_json(), encoding="utf-8")
+    if publication.export_to and Path(publication.export_to).resolve() != (run / "export").resolve():
+        say(f"Published {publishing.share(run / 'export' / str(version), publication.export_to, publication.keep)}")
     for name in ("export", "explain"):
         publishing.prune(run / name, publication.keep)
 

@@ -17,9 +17,12 @@ from models.recommender import Recommender
 from models.registry import model_class
 from pipeline.runs import figures, publishing, record, storing
 from pipeline.runs.answers import record_answers
+from pipeline.runs.gate.checks import Gate
+from pipeline.runs.gate.data import counts
+from pipeline.runs.resuming import Choices
 from pipeline.runs.storing import Publication
 from pipeline.training.checkpoint import Checkpoint
-from pipeline.training.devices import default_strategy, is_chief
+from pipeline.training.devices import default_strategy, describe_device, is_chief, out_of_memory_explained
 from pipeline.training.stopwatch import Stopwatch
 from pipeline.training.trainer import Trainer
 from pipeline.training.warm_start import WarmStart, named_weights
@@ -28,7 +31,7 @@ from pipeline.training.warm_start import WarmStart, named_weights
 FILE_ERRORS = tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError, tf.errors.OutOfRangeError
 
 
-class Job:
+class TrainingJob:
     def __init__(
         self, name: str, task: str, dataset: Dataset, chosen: dict[str, Any], seed: int, output: Path, watch: Stopwatch
     ) -> None:
@@ -43,8 +46,6 @@ class Job:
             "settings": self._settings.model_dump(),
             "fingerprint": dataset.fingerprint,
         }
-        active = (dataset.users.count[:, dataset.served_view] > 0).sum()
-        self._counts = {"rows": len(dataset.rows.user), "users": int(active), "items": len(dataset.items.ids) - 1}
 
     def run(
         self,
@@ -56,21 +57,23 @@ class Job:
         strategy = strategy or default_strategy()
         chief, output = is_chief(strategy), self._output
         with claimed(output, record.MARKER) if chief else contextlib.nullcontext():
-            guarded = (publication.export_to or output / "export") if publication and not publication.force else None
+            gate = Gate(publication.export_to or output / "export") if publication and not publication.force else None
             if not publication and publishing.exports(output / "export"):
                 raise KithError(f"{output} holds an export, which --no-export would leave stale; name another --output")
-            if guarded:
-                publishing.check_counts(guarded, self._counts)
+            if gate:
+                gate.check_data(self._dataset, self._run["task"])
             with self._timed("tables"):
                 trainer = self._trainer(strategy, resume, warm_start)
+            if chief and (publication or not resume):
+                Choices.of(self._run["task"], publication).write(output)
             with self._timed("steps"):
                 trainer.fit()
             with self._timed("evaluation"):
                 answers = record_answers(trainer.examiner, self._run)
                 found = figures.figures(answers) | self._training_figures(trainer)
             say(figures.table(found))
-            if guarded:
-                publishing.check_quality(guarded, found)
+            if gate:
+                gate.check_quality(found)
             weights = {path: weight.numpy() for path, weight in named_weights(trainer.model).items()}
             if publication and publication.refit:
                 with self._timed("refit"):
@@ -119,6 +122,7 @@ class Job:
         history = trainer.progress.history
         epoch = statistics.median(entry["seconds"] + entry["validation_seconds"] for entry in history)
         return {
+            "device": describe_device(),
             "epochs": len(history),
             "best_epoch": trainer.progress.best_epoch,
             "history": history,
@@ -132,14 +136,14 @@ class Job:
             trained, model = model, self._kind(model.problem, self._settings)
             model.set_weights(trained.get_weights())
         metadata = {key: self._run[key] for key in ("model", "task", "fingerprint")}
-        metadata |= {"counts": self._counts, "synthetic": found["synthetic"]}
-        metadata["metrics"] = {key: found[key] for key in ("validation", "test", "baseline")}
+        metadata |= {"counts": counts(self._dataset), "synthetic": found["synthetic"]}
+        metadata["metrics"] = {key: found[key] for key in ("validation", "test", "baseline", "against_baseline")}
         storing.publish(self._output, version, model, metadata, publication)
 
     @contextlib.contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
         try:
-            with self._watch.stage(stage):
+            with self._watch.stage(stage), out_of_memory_explained():
                 yield
         except FILE_ERRORS as error:
             raise KithError(f"{stage} in {self._output} failed: {error.message.strip().splitlines()[-1]}") from error

@@ -99,7 +99,7 @@ class Reader(ExitStack):
     def _train(self, train, options):
         if self._trains:
             return train(**options | {"settings": dict(options.get("settings") or {}) | {"epochs": 1}})
-        with mock.patch("pipeline.training.job.Job.run", side_effect=Checked), pytest.raises(Checked):
+        with mock.patch("pipeline.training.job.TrainingJob.run", side_effect=Checked), pytest.raises(Checked):
             train(**options)
         run = self._trained(options["model"], options.get("task") or "rating")
         shutil.copytree(run, options.get("output") or f"artifacts/{options['model']}", dirs_exist_ok=True)

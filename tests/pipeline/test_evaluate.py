@@ -30,7 +30,7 @@ def test_another_systems_ratings_are_scored_on_the_test_rows(runs, held, tmp_pat
     assert found["against"]["metrics"] == {"mae": 0.25, "rmse": 0.25}
     assert found["against"]["paired"]["difference"] == pytest.approx(found["test"]["rmse"] - 0.25)
     main(["--run", str(runs / "rating"), "--against", str(tmp_path / "theirs.csv")])
-    assert "hosr less the other system" in capsys.readouterr().out
+    assert "hosr minus the other system" in capsys.readouterr().out
 
 
 def test_their_columns_can_be_named(runs, held, tmp_path, capsys):
