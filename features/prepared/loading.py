@@ -1,48 +1,45 @@
 """From a folder of prepared data to a `Dataset`."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from features.core.dataset import GOAL, CoClicks, Dataset, Events, EventTypes, Links, Nodes, Rows
-from features.core.item_table import ItemTable
-from features.prepared import migration, records
+from features import storage
+from features.core.dataset import ROLES, CoClicks, Dataset, Events, EventTypes, Links, Nodes, Rows
+from features.core.errors import KithError
+from features.prepared import examples, items, migration, records
 from features.prepared.manifest import Manifest, damaged, file_entry, read_manifest
 from features.prepared.records import Block
 
-TABLES = ("rows", "item_histories", "users", "items", "links", "coclicks")
 
-
-def load(path: Path | str) -> Dataset:
-    """The prepared data in the folder `path`, with every checksum verified. Its arrays may be read-only."""
-    manifest, tables = read_tables(Path(path), _as_loaded)
-    rows, links = tables["rows"], tables["links"]
+def load(path: storage.Place) -> Dataset:
+    """The prepared data at a folder or an address, with every checksum verified. Its arrays may be read-only."""
+    manifest, tables = read_tables(path, _as_loaded)
+    rows, links, types = tables["rows"], tables["links"], manifest["event_types"]
+    rows["rated_at"] = _shared(rows["rated_at"], rows["timestamp"])
+    events = {name: _broadcast_if_constant(column) for name, column in tables.pop("events").items()}
+    events["user"] = _shared(events["user"], rows["user"])
     global_mean = np.array(manifest["global_mean"], np.float32)
     extra = np.empty((len(links["user"]), len(manifest["settings"]["edge_features"])), np.float32)
     for index in range(extra.shape[1]):
         extra[:, index] = links[f"extra_{index}"]
-    events = migration.events_of(rows)
-    timed, ordered = migration.chronology_of(events)
     return Dataset(
-        event_types=EventTypes(("",), np.array([GOAL], np.int8)),
-        events=Events(**events),
-        item_table=ItemTable(np.zeros(len(tables["items"]["id"]) + 1, bool), None, {}),
-        timed=timed,
-        ordered=ordered,
-        rows=Rows(
-            rated_at=rows["rated_at"],
-            role=np.full(len(rows["user"]), GOAL, np.int8),
-            by_item=tables["item_histories"]["row"],
-            **_pick(rows, "user", "item", "rating", "timestamp", "split", "fold", "user_bucket", "item_bucket"),
+        event_types=EventTypes(
+            tuple(each["name"] for each in types), np.array([ROLES.index(each["role"]) for each in types], np.int8)
         ),
+        events=_record(Events, events),
+        rows=_record(Rows, rows | {"by_item": tables["item_histories"]["row"]}),
         users=_nodes(tables["users"], global_mean),
         items=_nodes(tables["items"], global_mean),
-        links=Links(extra=extra, **_pick(links, "user", "friend", "weight", "late", "reciprocal", "strength")),
-        coclicks=CoClicks(**_pick(tables["coclicks"], "item", "other", "count")),
+        item_table=items.to_loaded(tables["item_table"], manifest["item_table"], tables["items"]["id"]),
+        links=_record(Links, links | {"extra": extra}),
+        coclicks=_record(CoClicks, tables["coclicks"]),
         folds=manifest["settings"]["folds"],
+        timed=manifest["timed"],
+        ordered=manifest["ordered"],
         global_mean=global_mean,
         train_scale=manifest["train_scale"] and tuple(manifest["train_scale"]),
         scale=manifest["scale"] and tuple(manifest["scale"]),
@@ -52,37 +49,38 @@ def load(path: Path | str) -> Dataset:
 
 
 def read_tables(
-    folder: Path, narrow: Callable[[pa.Table], pa.Table] = lambda table: table
+    folder: storage.Place, narrow: Callable[[Block], Block] = lambda block: block
 ) -> tuple[Manifest, dict[str, Block]]:
-    """The manifest and every stored column, all of one generation. `narrow` is applied to each file's table."""
+    """The manifest and every table, all of one generation and in today's format. `narrow` is applied to each record."""
     while True:
         manifest = read_manifest(folder)
-        generation = folder / manifest["generation"]
         try:
-            return manifest, {
-                name: _joined(narrow(_read(generation, entry)) for entry in manifest["files"][name]) for name in TABLES
-            }
-        except FileNotFoundError as error:
+            tables = {name: _joined(list(map(narrow, _read(folder, manifest, name)))) for name in manifest["files"]}
+        except KithError:
             # A job that replaced the data meanwhile is no damage: read what it wrote.
             if read_manifest(folder) == manifest:
-                raise damaged(folder, f"{error.filename} is missing") from None
+                raise
+        else:
+            return migration.migrated(manifest, tables) if manifest["format_version"] == 1 else (manifest, tables)
 
 
-def _read(generation: Path, entry: dict[str, Any]) -> pa.Table:
-    file = generation / entry["name"]
-    content = file.read_bytes()
-    try:
-        table = records.decode(content)
-    except ValueError as error:
-        raise damaged(file, error) from None
-    if file_entry(entry["name"], content) != entry:
-        raise damaged(file, "its size or checksum is not the manifest's")
-    return table
+def _read(folder: storage.Place, manifest: Manifest, table: str) -> Iterator[Block]:
+    for entry in manifest["files"][table]:
+        file = storage.join(folder, manifest["generation"], entry["name"])
+        try:
+            content = storage.read_bytes(file)
+        except FileNotFoundError:
+            raise damaged(folder, f"{file} is missing") from None
+        if file_entry(entry["name"], content) != entry:
+            raise damaged(file, "its size or checksum is not the manifest's")
+        if manifest["format_version"] == 1:
+            yield records.to_block(records.decode(content))
+        else:
+            yield from examples.decode(content, manifest["schema"][table])
 
 
-def _joined(tables: Iterable[pa.Table]) -> Block:
+def _joined(parts: list[Block]) -> Block:
     """Join one column at a time and let its parts go, so that the data is never held twice."""
-    parts = [records.to_block(table) for table in tables]
     block = {}
     for name in list(parts[0]):
         column = [part.pop(name) for part in parts]
@@ -92,16 +90,23 @@ def _joined(tables: Iterable[pa.Table]) -> Block:
     return block
 
 
-def _as_loaded(table: pa.Table) -> pa.Table:
+def _as_loaded(block: Block) -> Block:
     """Leave out what only `rebuild` reads."""
-    if "rating" in table.column_names:
-        rating = table["rating"].cast(pa.float32(), safe=False)
-        return table.drop_columns("rating").append_column("rating", rating)
-    return table.drop_columns("timestamp") if "friend" in table.column_names else table
+    block.pop("timestamp" if "friend" in block else "sequence", None)
+    return block | {"rating": block["rating"].astype(np.float32)} if "rating" in block else block
 
 
-def _pick(block: Block, *names: str) -> Block:
-    return {name: block[name] for name in names}
+def _shared(column: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """`other` in place of an equal column, as where no pair recurs."""
+    return other if np.array_equal(column, other, equal_nan=True) else column
+
+
+def _broadcast_if_constant(column: np.ndarray) -> np.ndarray:
+    return _shared(column, np.broadcast_to(column[0], len(column)))
+
+
+def _record(kind: Any, block: Block) -> Any:
+    return kind(**{field.name: block[field.name] for field in fields(kind)})
 
 
 def _nodes(stored: Block, global_mean: np.ndarray) -> Nodes:

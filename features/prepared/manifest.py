@@ -2,17 +2,17 @@
 
 import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
 import google_crc32c
 
+from features import storage
 from features.core.errors import KithError
 
 MANIFEST = "manifest.json"
 SPLITS_FILE = "splits.parquet"
 FORMAT = "kith-prepared-data"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Manifest = dict[str, Any]
 
@@ -31,17 +31,17 @@ def sealed(facts: Manifest) -> Manifest:
     return manifest | {"checksum": digest(manifest)}
 
 
-def damaged(file: Path, cause: object) -> KithError:
+def damaged(file: storage.Place, cause: object) -> KithError:
     return KithError(f"{file} is damaged: {cause}; run `kith preprocess` again")
 
 
-def read_manifest(path: Path | str) -> Manifest:
-    """The verified manifest of the prepared data in the folder `path`."""
-    file = Path(path) / MANIFEST
-    if not file.is_file():
+def read_manifest(path: storage.Place) -> Manifest:
+    """The verified manifest of the prepared data at a folder or an address."""
+    file = storage.join(path, MANIFEST)
+    if not storage.exists(file):
         raise KithError(f"{path} holds no prepared data (no {MANIFEST}); run `kith preprocess --output {path}` first")
     try:
-        manifest = json.loads(file.read_bytes())
+        manifest = json.loads(storage.read_bytes(file))
     except ValueError as error:
         raise damaged(file, f"it is not JSON ({error})") from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
@@ -53,4 +53,6 @@ def read_manifest(path: Path | str) -> Manifest:
         )
     if manifest != sealed({key: value for key, value in manifest.items() if key != "checksum"}):
         raise damaged(file, "it fails its checksum")
+    if version == 1:  # it had no types of event; `migration` adds the facts that need the rows
+        manifest["settings"] = {"goal": [], "negative": []} | manifest["settings"]
     return manifest

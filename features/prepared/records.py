@@ -1,7 +1,6 @@
-"""Blocks of columns as TFRecords: each record is one Arrow IPC stream.
+"""Blocks of columns, TFRecord framing, and files whose records are Arrow IPC streams: scratch files and format 1.
 
-Beam's and TensorFlow's readers accept these files. The framing is written out here because importing
-either library costs more than loading a million rows.
+The framing is written out here because importing Beam or TensorFlow costs more than loading a million rows.
 """
 
 import struct
@@ -40,26 +39,30 @@ def deserialize(payload: bytes | np.ndarray) -> pa.Table:
 def encode(table: pa.Table) -> Iterator[bytes]:
     """The parts of a TFRecord file. An empty table still gets a record, which holds its columns' types."""
     for start in range(0, max(len(table), 1), RECORD_ROWS):
-        payload = serialize(table.slice(start, RECORD_ROWS))
-        length = struct.pack("<Q", len(payload))
-        yield from (length, _checksum(length), payload, _checksum(payload))
+        yield from framed(serialize(table.slice(start, RECORD_ROWS)))
 
 
 def decode(content: bytes) -> pa.Table:
-    """The table in a TFRecord file. Raises ValueError at the first record that is cut short or altered."""
-    tables: list[pa.Table] = []
+    return pa.concat_tables(map(deserialize, payloads(content)))
+
+
+def framed(payload: bytes) -> tuple[bytes, ...]:
+    """The parts of one record."""
+    length = struct.pack("<Q", len(payload))
+    return length, _checksum(length), payload, _checksum(payload)
+
+
+def payloads(content: bytes) -> Iterator[np.ndarray]:
+    """The records of a TFRecord file, as bytes in place. Raises ValueError at one that is cut short or altered."""
     start = 0
     while start < len(content):
         length = content[start : start + 8]
         end = start + 12 + int.from_bytes(length, "little")
         payload = np.frombuffer(content, np.uint8)[start + 12 : end]  # not a copy, and google_crc32c takes it
         if content[start + 8 : start + 12] != _checksum(length) or content[end : end + 4] != _checksum(payload):
-            raise ValueError(f"record {len(tables) + 1} fails its checksum")
-        tables.append(deserialize(payload))
+            raise ValueError(f"the record at byte {start} fails its checksum")
+        yield payload
         start = end + 4
-    if not tables:
-        raise ValueError("it is empty")
-    return pa.concat_tables(tables)
 
 
 def _checksum(content: Any) -> bytes:

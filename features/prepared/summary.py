@@ -13,7 +13,7 @@ DROPPED_LINKS = {
 
 def summary(manifest: Manifest) -> str:
     counts, split, source = manifest["counts"], manifest["split"], manifest["source"]
-    lines = [f"Read {counts['rows_read']:,} interactions and {counts['links_read']:,} links from {source['name']}."]
+    lines = [f"Read {counts['rows_read']:,} events and {counts['links_read']:,} links from {source['name']}."]
 
     def note(name: str, text: str) -> None:
         if counts[name]:
@@ -24,16 +24,26 @@ def summary(manifest: Manifest) -> str:
     for table, names in manifest["ignored_columns"].items():
         listed = ", ".join(map(repr, names[:20])) + (f" and {len(names) - 20} more" if names[20:] else "")
         lines.append(f"  Ignored columns of the {'interactions' if table == 'rows' else table}: {listed}")
-    note("repeated_rows", "Repeated interactions merged, keeping the first time and the latest rating")
+    note("repeated_rows", "Events that repeat a pair, all kept; the pair has its first time and the latest rating")
+    if (types := manifest["event_types"])[0]["name"] or types[1:]:
+        lines += [f"  Events of the type {each['name']!r} ({each['role']}): {each['events']:,}" for each in types]
     for name, cause in DROPPED_LINKS.items():
         note(name, f"Dropped {cause}")
 
     mutual = "mutual " if manifest["settings"]["mutual"] else ""
     lines.append(
-        f"Kept {counts['rows']:,} interactions, {counts['users']:,} users, {counts['items']:,} items and "
+        f"Kept {counts['rows']:,} distinct interactions, {counts['users']:,} users, {counts['items']:,} items and "
         f"{counts['links']:,} {mutual}links; found {counts['coclicks']:,} co-click links."
     )
     note("users_without_rows", "Users with links and no interactions")
+    if counts["listed_items"]:
+        lines.append(f"The item table, {source['item_table']}, lists {counts['listed_items']:,} items.")
+        note("items_without_rows", "Items with no events yet")
+        if unlisted := counts["items"] - counts["listed_items"]:
+            lines.append(f"  Items with events that it does not list: {unlisted:,}")
+        lines += ["  Column 'name': the items' names"] * manifest["item_table"]["named"]
+        lines += map(_item_column, manifest["item_table"]["columns"])
+        lines.append("  To read a column another way, add --item-types COLUMN=category, list, number, boolean or skip.")
     if scale := manifest["scale"]:
         how = "as stated" if manifest["settings"]["scale"] else "inferred"
         lines.append(f"Ratings run from {scale[0]:g} to {scale[1]:g} ({how}).")
@@ -45,7 +55,19 @@ def summary(manifest: Manifest) -> str:
     if split["validation_carved"]:
         how = f"{METHODS['column']}, which names no validation rows, so they were carved out of train {how}"
     lines.append(f"Split {how}: " + ", ".join(f"{counts[name]:,} {name}" for name in SPLITS) + ".")
+    if counts["repeated_rows"]:
+        lines.append("  In events: " + ", ".join(f"{counts[f'{name}_events']:,} {name}" for name in SPLITS))
+    if manifest["timed"]:
+        lines.append("  The validation events come after the train events.")
+    elif manifest["ordered"]:
+        lines.append("  Each user's held-out events come after their own train events.")
     if split["method"] == "time":
         note("untimed", "Interactions with no time, which count as the oldest")
     note("late_links", "Links made after the last train row, which only the served model sees")
     return "\n".join(lines)
+
+
+def _item_column(column: Manifest) -> str:
+    values = f", with {column['values']:,} distinct values" if "values" in column else ""
+    missing = f"; missing for {column['missing']:,} items" if column["missing"] else ""
+    return f"  Column {column['name']!r}: {column['type']}{values}{missing}"

@@ -13,11 +13,11 @@ import pytest
 
 from features.core.errors import KithError
 from features.prepared import load, loading, publishing, read_manifest, records
-from features.prepared.loading import TABLES
+from features.prepared.schema import TABLES
 from features.transforms.engine.hashing import draw, pair_key
 from features.transforms.engine.workspace import Workspace
 from pipeline.preprocess import preprocess
-from tests.reference.features import assert_same_data, generate, rows_of
+from tests.reference.features import assert_same_data, events_of, generate
 
 ROWS, LINKS = generate()
 
@@ -69,9 +69,9 @@ def test_the_hash_behind_splits_and_folds_never_changes():
     assert draw(pair_key(pa.array(["ann"]), pa.array(["dune"])), "split")[0] == 0.8933293795330755
 
 
-def test_splits_parquet_holds_the_rows_under_their_ids(folder):
+def test_splits_parquet_holds_the_events_under_their_ids(folder):
     stored = pd.read_parquet(folder / "splits.parquet")
-    pd.testing.assert_frame_equal(stored, rows_of(load(folder)).drop(columns="fold"), check_dtype=False)
+    pd.testing.assert_frame_equal(stored, events_of(load(folder)).drop(columns=["event", "count"]), check_dtype=False)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_missing_file_is_named_and_a_rerun_repairs_it(folder, originals):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda manifest: json.dumps(manifest | {"format_version": 2}), "newer format"),
+        (lambda manifest: json.dumps(manifest | {"format_version": 3}), "newer format"),
         (lambda manifest: json.dumps(manifest | {"scale": [0, 5]}), "damaged"),
         (lambda manifest: json.dumps(manifest)[:99], "damaged"),
         (lambda manifest: "[]", "not a manifest"),
@@ -124,7 +124,7 @@ def test_a_kill_at_any_rename_leaves_whole_data(folder, originals, tmp_path, mon
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", snapshot_then_replace)
         publish_copy(originals / "new", folder)
-    assert len(moments) == len(TABLES) + 3
+    assert len(moments) == len(TABLES) + 2
     for moment in moments:
         assert_same_data(load(moment), load(originals / ("new" if moment == moments[-1] else "old")))
         publish_copy(originals / "new", moment)

@@ -12,6 +12,7 @@ from apache_beam.options.pipeline_options import SetupOptions
 from features.transforms.engine.options import pipeline_options, threaded
 from features.transforms.engine.runner import Runner
 from features.transforms.engine.workspace import Workspace
+from features.transforms.ptransforms import stages
 from pipeline.preprocess import preprocess
 from tests.reference.features import generate
 
@@ -56,7 +57,7 @@ def test_every_stage_unpickles_from_its_proto_in_another_process(tmp_path, monke
     generate()[0].to_csv(tmp_path / "rows.csv", index=False)
     preprocess(tmp_path / "rows.csv", output=tmp_path / "data")
     done = subprocess.run([sys.executable, "-c", WORKER, *protos], cwd=ROOT, capture_output=True, text=True)
-    assert set(done.stdout.split()) >= {"Read", "Merge", "Split", "Describe", "Trust", "CoClick"}, done.stderr
+    assert set(done.stdout.split()) >= {stage.label for stage in stages()}, done.stderr
 
 
 def test_worker_processes_are_silent(tmp_path, capfd):

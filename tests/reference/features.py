@@ -54,6 +54,22 @@ def rows_of(data):
     )
 
 
+def events_of(data):
+    """A dataset's events under their ids, in their stored order."""
+    events = data.events
+    return pd.DataFrame(
+        {
+            "user": data.users.ids[events.user],
+            "item": data.items.ids[events.item],
+            "event": np.array(data.event_types.names, object)[events.type],
+            "count": events.count.astype(float),
+            "rating": events.rating.astype(float),
+            "timestamp": events.timestamp,
+            "split": np.array(SPLITS)[events.split],
+        }
+    )
+
+
 def link_ids(data):
     return list(zip(data.users.ids[data.links.user], data.users.ids[data.links.friend], strict=True))
 
@@ -118,7 +134,9 @@ def expected_view(rows, links, step, delta, tau, neighbours, per_fold):
 def assert_same_data(one, other):
     assert one.fingerprint == other.fingerprint
     np.testing.assert_array_equal(one.global_mean, other.global_mean)
-    for table in ("rows", "users", "items", "links", "coclicks"):
+    assert (one.timed, one.ordered) == (other.timed, other.ordered)
+    np.testing.assert_equal(dataclasses.asdict(one.item_table), dataclasses.asdict(other.item_table))
+    for table in ("event_types", "events", "rows", "users", "items", "links", "coclicks"):
         for field in dataclasses.fields(getattr(one, table)):
             first, second = (getattr(getattr(data, table), field.name) for data in (one, other))
             np.testing.assert_array_equal(first, second, err_msg=f"{table}.{field.name}", strict=True)

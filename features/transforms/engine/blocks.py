@@ -49,6 +49,12 @@ def rank_in_run(grouped: np.ndarray) -> np.ndarray:
     return np.arange(len(grouped)) - np.repeat(starts, np.diff(starts, append=len(grouped)))
 
 
+def extremes(values: np.ndarray) -> list[float]:
+    """The lowest and highest value that is not NaN, if there is one."""
+    present = values[~np.isnan(values)]
+    return [float(present.min()), float(present.max())] if len(present) else []
+
+
 def batches(cost: np.ndarray, budget: int) -> Iterator[slice]:
     """Consecutive slices, each costing no more than the budget and its first member."""
     batch = np.cumsum(cost, dtype=np.int64) // budget

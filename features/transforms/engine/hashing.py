@@ -25,11 +25,16 @@ def draw(key: np.ndarray, purpose: str, seed: int = 0) -> np.ndarray:
 
 def content_sum(key: np.ndarray, *columns: np.ndarray) -> int:
     """A checksum of rows that adds up over shards, modulo 2**64, however the rows are spread."""
+    return int(keyed_with(key, *columns).sum(dtype=np.uint64))
+
+
+def keyed_with(key: np.ndarray, *columns: np.ndarray) -> np.ndarray:
+    """Keys that also depend on these numbers."""
     for column in columns:
         # NaN and zero each have several bit patterns.
         canonical = np.where(np.isnan(column), np.inf, column).astype(np.float64) + 0.0
         key = _mix(key ^ canonical.view(np.uint64))
-    return int(key.sum(dtype=np.uint64))
+    return key
 
 
 def _mix(bits: np.ndarray) -> np.ndarray:

@@ -70,9 +70,12 @@ def threaded(options: PipelineOptions) -> PipelineOptions:
     return PipelineOptions([], **stated, direct_running_mode="multi_threading", direct_num_workers=threads)
 
 
+def is_local(options: PipelineOptions) -> bool:
+    return options.view_as(StandardOptions).runner == LOCAL_RUNNER
+
+
 def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
-    local = options.view_as(StandardOptions).runner == LOCAL_RUNNER
-    if not local or options.view_as(DirectOptions).direct_running_mode != "multi_processing":
+    if not is_local(options) or options.view_as(DirectOptions).direct_running_mode != "multi_processing":
         return beam.Pipeline(options=options)
     # These workers share our terminal, and log before they read any option. So we name their command ourselves,
     # which the runner allows only in its default mode.

@@ -47,9 +47,9 @@ class Runner:
     ) -> list[Report]:
         """Run `scatter` for each task, then `gather` on the rows addressed to each shard, in no fixed order."""
         steps = (
-            "Scatter" >> beam.FlatMap(_scatter, scatter)
+            "Scatter" >> beam.FlatMap(parcels, scatter)
             | "ByShard" >> beam.GroupByKey()
-            | "Gather" >> beam.Map(_gather, gather)
+            | "Gather" >> beam.Map(gathered, gather)
         )
         self._run(stage, tasks, steps)
         return self._reports(stage, shards)
@@ -101,14 +101,14 @@ def _work(task: int, work: Callable[[int], Report]) -> tuple[int, Report]:
             return task, {"refusal": str(error)}
 
 
-def _scatter(task: Any, scatter: Callable[[Any], Addressed]) -> Iterator[tuple[int, Parcel]]:
+def parcels(task: Any, scatter: Callable[[Any], Addressed]) -> Iterator[tuple[int, Parcel]]:
     with _disk_faults_marked():
         for shard, table, block in scatter(task):
             # The local runner holds a whole shuffle in memory.
             yield shard, (table, records.serialize(records.to_table(block), compression="lz4"))
 
 
-def _gather(
+def gathered(
     group: tuple[int, Iterable[Parcel]], gather: Callable[[int, dict[str, Block]], Report]
 ) -> tuple[int, Report]:
     shard, parcels = group

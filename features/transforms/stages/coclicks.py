@@ -1,11 +1,9 @@
 """Stage 6: each item's strongest co-click links in every view, by sparse products.
 
 A task holds one shard's items and meets the other shards a few at a time. One product over all rows finds the
-pairs that pass the threshold anywhere. A view's count is then a larger view's, less the pairs of rows that
+pairs that pass the threshold anywhere. A view's count is then a larger view's, minus the pairs of rows that
 touch the fold between them; those products are small, as one side of each pair is a single fold.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -13,20 +11,17 @@ from scipy import sparse
 from features.prepared.records import Block
 from features.transforms.engine import blocks
 from features.transforms.engine.runner import Report
-from features.transforms.engine.workspace import Workspace
-from features.transforms.settings import DataSettings
+from features.transforms.plan import MapWork
 
 PAIRS_AT_ONCE = 1 << 24
 SHARDS_AT_ONCE = 12  # a click is nine bytes, far less than a row of the earlier stages
 
 
-@dataclass(frozen=True)
-class CoClicking:
-    workspace: Workspace
-    settings: DataSettings
-    shards: int
+class CoClicking(MapWork):
+    def tasks(self) -> range:
+        return range(len(self.plan.items))
 
-    def work(self, shard: int) -> Report:
+    def run(self, shard: int) -> Report:
         ours = self.workspace.read("clicks", shard)
         users, user = np.unique(ours["user"], return_inverse=True)
         items, item = np.unique(ours["item"], return_inverse=True)
@@ -36,15 +31,15 @@ class CoClicking:
         place[users] = np.arange(len(users))
         nobody = np.zeros(0, np.int32)
         best = {"item": nobody, "other": nobody, "count": np.zeros((0, self.settings.folds + 2), np.int32)}
-        for first in range(0, self.shards if len(items) else 0, SHARDS_AT_ONCE):
-            group = range(self.shards)[first : first + SHARDS_AT_ONCE]
+        for first in range(0, len(self.plan.items) if len(items) else 0, SHARDS_AT_ONCE):
+            group = self.tasks()[first : first + SHARDS_AT_ONCE]
             right, others = self._layers(blocks.concat([self._clicks_of(place, other) for other in group]), len(users))
             pairs = left.sign() @ np.diff(right.indptr)[-len(users) :]
             found = [
                 self._count(left[part], right, items[part], others) for part in blocks.batches(pairs, PAIRS_AT_ONCE)
             ]
             best = self._strongest(blocks.concat([best, *found]))
-        self.workspace.write("coclicks", shard, best)
+        self.plan.store("coclicks", shard, best)
         return {"coclicks": len(best["item"])}
 
     def _clicks_of(self, place: np.ndarray, shard: int) -> Block:

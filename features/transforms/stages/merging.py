@@ -1,90 +1,119 @@
-"""Stage 2: shuffle by user, and make one row of each pair and one link of each listing."""
-
-from dataclasses import dataclass
+"""Stage 2: shuffle by user, put each user's events in order, and make one link of each listing."""
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
+from features.core import limits
 from features.core.dataset import SPLITS
+from features.core.errors import KithError
 from features.prepared.records import Block
 from features.transforms.engine import blocks
 from features.transforms.engine.hashing import content_sum, draw, hash_text, pair_key
 from features.transforms.engine.runner import Addressed, Report
-from features.transforms.engine.shards import Ranges, deal
-from features.transforms.engine.workspace import Workspace
-from features.transforms.settings import DataSettings
-from features.transforms.stages import splitting
+from features.transforms.engine.shards import deal
+from features.transforms.plan import Plan, ShuffleWork, offsets
+from features.transforms.stages import cuts, pairs
+from features.transforms.stages.reading import staging_of
+
+BEFORE_ALL_TIMES = -1e300
 
 
-@dataclass(frozen=True)
-class Merging:
-    workspace: Workspace
-    settings: DataSettings
-    users: Ranges
-    no_links: Block
-    mirror: bool  # add each link's opposite
+class Merging(ShuffleWork):
+    def tasks(self) -> list[tuple[str, int, int]]:
+        return self.plan.blocks
+
+    def shards(self) -> int:
+        return len(self.plan.users)
 
     def scatter(self, task: tuple[str, int, int]) -> Addressed:
-        table, source, number = task
+        (table, source, number), users = task, self.plan.users
         block = self.workspace.read(f"source-{source}", number)
-        shard = self.users.shard_of(block["user"])
-        yield from deal(table, block, shard, len(self.users))
+        if table == "rows":
+            types = blocks.positions_in(block["event"], pa.array(list(self.plan.roles), pa.large_string()))
+            typed = {"type": types.astype(np.int8), "count": block["count"].astype(np.float32)}
+            block = {name: block[name] for name in ("user", "item", "place", "timestamp", "rating", "split")} | typed
+        shard = users.shard_of(block["user"])
+        yield from deal(table, block, shard, len(users))
         if table == "links":
             # The friend's shard learns of the friend this way, and sees both directions of each of its links.
-            other = self.users.shard_of(block["friend"])
-            yield from deal(table, blocks.take(block, other != shard), other[other != shard], len(self.users))
+            other = users.shard_of(block["friend"])
+            yield from deal(table, blocks.take(block, other != shard), other[other != shard], len(users))
 
     def gather(self, shard: int, given: dict[str, Block]) -> Report:
-        rows, listed = given["rows"], given.get("links", self.no_links)
+        users, earlier = self.plan.users, self.plan.earlier
+        events, listed = given.pop("rows"), given.get("links") or staging_of(self.plan).no_links()
         listed = listed | {"weight": listed["weight"].astype(np.float32)}
-        links, link_counts = merge_links(listed, self.users.shard_of(listed["user"]) == shard, self.mirror)
+        mirror = self.settings.mutual and not (earlier and earlier["settings"]["mutual"])
+        links, link_counts = merge_links(listed, users.shard_of(listed["user"]) == shard, mirror)
         ends = blocks.vocabulary(links["user"], links["friend"])
-        linked = ends.filter(self.users.shard_of(ends) == shard)
-        ids = blocks.vocabulary(rows["user"], linked, *([given["users"]["user"]] if "users" in given else []))
+        linked = ends.filter(users.shard_of(ends) == shard)
+        ids = blocks.vocabulary(events["user"], linked, *([given["users"]["user"]] if "users" in given else []))
 
-        links = blocks.take(links, self.users.shard_of(links["user"]) == shard)
+        links = blocks.take(links, users.shard_of(links["user"]) == shard)
         links["user"] = blocks.positions_in(links["user"], ids)
-        key = pair_key(rows["user"], rows["item"])  # only here, where each user's id is hashed once
-        merged = merge_rows(rows | {"user": blocks.positions_in(rows["user"], ids), "key": key})
-        merged = blocks.take(merged, history_order(merged["user"], merged, self.settings.split_seed))
+        key = pair_key(events["user"], events["item"])  # only here, where each user's id is hashed once
+        events |= {"user": blocks.positions_in(events["user"], ids), "key": key}
+        events = _in_order(events, self.settings.split_seed)
+        rows = pairs.rows_of(events, self.plan.roles.values())  # as far as they are known before the split
         self.workspace.write("user-ids", shard, {"id": ids})
-        self.workspace.write("merged-rows", shard, merged)
+        self.workspace.write("merged-events", shard, events)
         self.workspace.write("merged-links", shard, links)
-        self.workspace.write("sample", shard, splitting.sample(merged, self.settings.split_seed))
+        self.workspace.write("sample", shard, cuts.sample(rows, self.settings.split_seed))
 
-        active = np.bincount(merged["user"], minlength=len(ids)) > 0
+        active = np.bincount(rows["user"], minlength=len(ids)) > 0
         return link_counts | {
             "users": len(ids),
             "users_without_rows": int((~active).sum()),
             "linked_users_with_rows": int(active[blocks.positions_in(linked, ids)].sum()),
-            "rows": len(merged["user"]),
-            "unrated": int(np.isnan(merged["rating"]).sum()),
-            "untimed": int(np.isnan(merged["timestamp"]).sum()),
+            "rows": len(rows["user"]),
+            "repeated_rows": len(events["user"]) - len(rows["user"]),
+            "unrated": int(np.isnan(rows["rating"]).sum()),
+            "untimed": int(np.isnan(rows["rated_at"]).sum()),
+            "events_with_count": int((events["count"] != 1).sum()),
+            "events_with_rating": int((~np.isnan(events["rating"])).sum()),
+            "events_with_timestamp": int((~np.isnan(events["timestamp"])).sum()),
             "links": len(links["user"]),
             "content": content_sum(hash_text(ids)),
-            **{name: int((merged["split"] == split).sum()) for split, name in enumerate(SPLITS)},
+            **{name: int((rows["split"] == split).sum()) for split, name in enumerate(SPLITS)},
         }
 
+    def conclude(self, reports: list[Report]) -> Plan:
+        plan = self.plan.after(reports)
+        plan.first_user = offsets(reports, "users", 1, limits.MAX_VOCABULARY)
+        plan.first_row = offsets(reports, "rows", 0, limits.MAX_ROWS)
+        if plan.counts["links"] and not plan.counts["linked_users_with_rows"]:
+            raise KithError(
+                f"no id in {plan.names['links']} is a user in {plan.names['rows']}. "
+                "Ids are compared as text, so 7, 007 and 7.0 all differ"
+            )
+        plan.cuts = _choose_cuts(plan)
+        return plan
 
-def history_order(node: np.ndarray, rows: Block, seed: int) -> np.ndarray:
-    """By node, then most recent first. NumPy sorts absent times last."""
-    return np.lexsort((draw(rows["key"], "order", seed), -rows["timestamp"], node))
+
+def _choose_cuts(plan: Plan) -> cuts.Cuts:
+    counts, settings, rows = plan.counts, plan.settings, plan.names["rows"]
+    if not counts["train"]:
+        raise KithError(f"the split column of {rows} names no train rows")
+    if counts["validation"]:
+        return cuts.NO_CUTS
+    if counts["train"] < 2:
+        raise KithError(f"{rows} has one distinct interaction to train and validate on; at least two are needed")
+    timed = counts["untimed"] < counts["rows"]
+    if settings.split == "time" and not timed:
+        raise KithError(f"--split time needs timestamps, and {rows} has none")
+    samples = (plan.workspace.read("sample", shard) for shard in range(len(plan.users)))
+    shares = settings.shares[: 2 if plan.has_split_column else 3]
+    return cuts.choose_cuts(samples, shares, timed and settings.split != "random")
 
 
-def merge_rows(rows: Block) -> Block:
-    """One row a pair, with its first time and its latest rating.
-
-    The pair takes the split of the row that gives its rating, and is split by that row's time, so a
-    held-out rating never passes for a train one. A pair that was never rated takes its earliest split.
-    """
-    pair = rows["user"].astype(np.int64) << 32 | rows["item"].dictionary_encode().indices.to_numpy()
-    rated = ~np.isnan(rows["rating"])
-    precedence = np.where(rated, np.nan_to_num(rows["timestamp"], nan=-np.inf), -rows["split"])
-    order = np.lexsort((rows["place"], precedence, rated, pair))
-    merged = blocks.take(rows, order[blocks.run_ends(pair[order])])
-    merged["timestamp"] = np.fmin.reduceat(rows["timestamp"][order], blocks.run_starts(pair[order]))
-    merged["rated_at"] = np.where(np.isnan(merged["rating"]), merged["timestamp"], merged["rated_at"])
-    del merged["place"]
-    return merged
+def _in_order(events: Block, seed: int) -> Block:
+    """By user, time and place, with a number for each `pair`. A hash of the pair stands in for an absent time."""
+    time, place = events["timestamp"], events.pop("place")
+    time = np.where(np.isnan(time), BEFORE_ALL_TIMES * (1 + draw(events["key"], "order", seed)), time)
+    events = blocks.take(events, np.lexsort((place, time, events["user"])))
+    pair = events["user"].astype(np.int64) << 32 | events["item"].dictionary_encode().indices.to_numpy()
+    return events | {"pair": pd.factorize(pair)[0].astype(np.int32)}
 
 
 def merge_links(listed: Block, counted: np.ndarray, mirror: bool) -> tuple[Block, Report]:

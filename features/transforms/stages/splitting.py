@@ -1,108 +1,46 @@
-"""Stage 3: give each row its split and fold, and shuffle by item."""
+"""Stage 3: give each event its split, derive the rows and their folds, and shuffle them by item."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
-from features.core.dataset import SPLITS, TEST, TRAIN, VALIDATION
+from features.core import limits
+from features.core.dataset import GOAL, SPLITS, TRAIN
+from features.core.errors import KithError
 from features.prepared.records import Block
 from features.transforms.engine import blocks
 from features.transforms.engine.hashing import content_sum, draw
 from features.transforms.engine.runner import Addressed, Report
-from features.transforms.engine.shards import Ranges, deal
-from features.transforms.engine.workspace import Workspace
-from features.transforms.settings import DataSettings
-
-SAMPLE_ROWS = 1_000_000  # up to here a split by time has exactly the shares asked for
-
-
-@dataclass(frozen=True)
-class Cuts:
-    """Where validation, and then test, begin among the rows that are not yet held out.
-
-    Rows stand in the order of (time, draw), so a seeded draw divides the rows of a day that a cut falls in.
-    """
-
-    by_time: bool
-    starts: tuple[tuple[float, float], ...]
-
-    def split(self, time: np.ndarray, lot: np.ndarray) -> np.ndarray:
-        time = _sort_time(time, self.by_time)
-        split = np.full(len(lot), TRAIN, np.int8)
-        for name, (start_time, start_lot) in zip((VALIDATION, TEST), self.starts, strict=False):
-            split[(time > start_time) | ((time == start_time) & (lot >= start_lot))] = name
-        return split
+from features.transforms.engine.shards import deal
+from features.transforms.plan import Plan, ShuffleWork, extent, offsets
+from features.transforms.stages import pairs
+from features.transforms.stages.statistics import STEPS, folds_in_views
 
 
-def sample(rows: Block, seed: int) -> Block:
-    """The rows that `choose_cuts` may need of this shard."""
-    free = rows["split"] == TRAIN
-    key = rows["key"][free]
-    return _thinned({"key": key, "time": rows["rated_at"][free], "lot": draw(key, "split", seed)})
+class Splitting(ShuffleWork):
+    def tasks(self) -> range:
+        return range(len(self.plan.users))
 
-
-def choose_cuts(samples: Iterable[Block], shares: tuple[float, ...], by_time: bool) -> Cuts:
-    """Cuts that give train and one or two more splits these shares, and leave none empty if rows allow."""
-    shards = iter(samples)
-    rows = next(shards)
-    for more in shards:
-        rows = _thinned(blocks.concat([rows, more]))
-    count = len(rows["lot"])
-    shares = tuple(share for share in shares if share)[:count]
-    edges = np.cumsum(shares)[:-1] / sum(shares)
-    if not by_time:
-        # Fixed thresholds make a row's split its own affair. Only tiny data needs the counting below.
-        cuts = Cuts(by_time, tuple((0.0, float(edge)) for edge in edges))
-        if len(np.unique(cuts.split(rows["time"], rows["lot"]))) == len(shares):
-            return cuts
-    time = _sort_time(rows["time"], by_time)
-    order = np.lexsort((rows["lot"], time))
-    starts = [0]
-    for index, edge in enumerate(edges):
-        starts.append(min(max(round(edge * count), starts[-1] + 1), count - len(edges) + index))
-    return Cuts(by_time, tuple((float(time[row]), float(rows["lot"][row])) for row in order[starts[1:]]))
-
-
-def _sort_time(time: np.ndarray, by_time: bool) -> np.ndarray:
-    return np.nan_to_num(time, nan=-np.inf) if by_time else np.zeros(len(time))
-
-
-def _thinned(rows: Block) -> Block:
-    if len(rows["key"]) <= SAMPLE_ROWS:
-        return rows
-    return blocks.take(rows, np.argpartition(rows["key"], SAMPLE_ROWS)[:SAMPLE_ROWS])
-
-
-@dataclass(frozen=True)
-class Splitting:
-    workspace: Workspace
-    settings: DataSettings
-    cuts: Cuts
-    items: Ranges
-    first_user: list[int]  # of each user shard
-    first_row: list[int]
+    def shards(self) -> int:
+        return len(self.plan.items)
 
     def scatter(self, shard: int) -> Addressed:
-        rows = self.workspace.read("merged-rows", shard)
-        folds, seed = self.settings.folds, self.settings.split_seed
-        cut = self.cuts.split(rows["rated_at"], draw(rows["key"], "split", seed))
-        split = np.where(rows["split"] == TRAIN, cut, rows["split"])
-        fold = np.where(split == TRAIN, draw(rows["key"], "fold", seed) * folds, folds).astype(np.int8)
-        self.workspace.write("assigned", shard, {"split": split, "fold": fold})
+        plan, rows = self.plan, self._split(shard)
         rows |= {
-            "user": rows["user"] + self.first_user[shard],
-            "row": np.arange(len(fold), dtype=np.int32) + self.first_row[shard],
-            "split": split,
-            "fold": fold,
-            "coclicks": self._within_cap(rows["user"], fold),
+            "user": rows["user"] + plan.first_user[shard],
+            "row": np.arange(len(rows["user"]), dtype=np.int32) + plan.first_row[shard],
+            "coclicks": self._within_cap(rows),
         }
-        return deal("rows", rows, self.items.shard_of(rows["item"]), len(self.items))
+        yield from deal("rows", rows, plan.items.shard_of(rows["item"]), len(plan.items))
+        if shard == 0:
+            listed = self.workspace.read("listed-ids", 0)
+            yield from deal("listed", listed, plan.items.shard_of(listed["id"]), len(plan.items))
 
     def gather(self, shard: int, given: dict[str, Block]) -> Report:
-        rows = given["rows"]
-        ids = blocks.vocabulary(rows["item"])
+        rows, listed = given["rows"], given["listed"]["id"]
+        touched = pc.unique(rows["item"])
+        ids = blocks.vocabulary(touched, listed)
         self.workspace.write("item-ids", shard, {"id": ids})
         self.workspace.write("item-rows", shard, rows | {"item": blocks.positions_in(rows["item"], ids)})
         rated = ~np.isnan(rows["rating"])
@@ -110,21 +48,75 @@ class Splitting:
         by_fold = [rows["rating"][rated & (rows["fold"] == fold)] for fold in range(self.settings.folds + 1)]
         return {
             "items": len(ids),
-            "content": content_sum(rows["key"], rows["rating"], rows["timestamp"], rows["split"]),
+            "listed_items": len(listed),
+            "items_without_rows": len(ids) - len(touched),
+            "first_ids": [pc.min(each).as_py() for each in (listed, touched)],
+            "content": content_sum(rows["key"], rows["rating"], rows["split"], rows["role"]),
             "rating_counts": [len(ratings) for ratings in by_fold],
             "rating_sums": [_precise_sum(ratings.tolist()) for ratings in by_fold],
-            "ratings": {name: _extremes(rows["rating"][mask]) for name, mask in in_split.items()},
-            "times": {name: _extremes(rows["rated_at"][mask]) for name, mask in in_split.items()},
+            "ratings": {name: blocks.extremes(rows["rating"][mask]) for name, mask in in_split.items()},
             **{name: int(mask.sum()) for name, mask in in_split.items()},
         }
 
-    def _within_cap(self, user: np.ndarray, fold: np.ndarray) -> np.ndarray:
-        """Cap heavy users fold by fold. Under one cap for a whole history, a hidden row would push out a seen one."""
-        group = user.astype(np.int64) << 8 | fold
+    def conclude(self, reports: list[Report]) -> Plan:
+        plan, settings = self.plan.after(reports), self.settings
+        plan.first_item = offsets(reports, "items", 1, limits.MAX_VOCABULARY)
+        if 0 < plan.counts["listed_items"] == plan.counts["items_without_rows"]:
+            sides = zip(*(report["first_ids"] for report in reports), strict=True)
+            listed, touched = (min(filter(None, ids)) for ids in sides)
+            raise KithError(
+                f"no item in {plan.facts['source']['item_table']} has an event in {plan.names['rows']}: the table has "
+                f"ids such as {listed!r}, and the events such as {touched!r}. Ids are compared as text"
+            )
+        for key, names in (("train_scale", SPLITS[:1]), ("scale", SPLITS)):
+            found = extent(reports, "ratings", *names)
+            plan.facts[key] = found and list(settings.scale or found)
+        low, high = plan.facts["train_scale"] or plan.facts["scale"] or (0, 0)
+        step = (high - low) / STEPS or 1.0
+        plan.facts |= {"step": step, "delta": step if settings.delta is None else settings.delta}
+        plan.facts["global_mean"] = [_mean(reports, seen) for seen in folds_in_views(settings.folds)]
+        return plan
+
+    def _split(self, shard: int) -> Block:
+        """Store a user shard's events and rows in their final order. Returns the rows."""
+        events = self.workspace.read("merged-events", shard)
+        folds, seed = self.settings.folds, self.settings.split_seed
+        # The draw is the pair's, so a random split keeps a pair's events together.
+        cut = self.plan.cuts.split(events["timestamp"], draw(events["key"], "split", seed))
+        events["split"] = np.where(events["split"] == TRAIN, cut, events["split"])
+        rows = pairs.rows_of(events, self.plan.roles.values())
+        order = pairs.history_order(rows["user"], rows, seed)
+        rows = blocks.take(rows, order)
+        rows["fold"] = np.where(rows["split"] == TRAIN, draw(rows["key"], "fold", seed) * folds, folds).astype(np.int8)
+        self.workspace.write("user-rows", shard, rows)
+
+        row_of_pair = np.empty(len(order), np.int32)
+        row_of_pair[order] = np.arange(len(order))
+        del events["item"], events["key"]
+        events["row"] = row_of_pair[events.pop("pair")]
+        events["sequence"] = blocks.rank_in_run(events["user"]).astype(np.int32)
+        self.workspace.write("user-events", shard, blocks.take(events, _ties_by_split(events)))
+        return rows
+
+    def _within_cap(self, rows: Block) -> np.ndarray:
+        """The goal rows that count in co-clicks.
+
+        Heavy users are capped fold by fold. Under one cap for a whole history, a hidden row would push out a seen one.
+        """
+        goals = np.flatnonzero(rows["role"] == GOAL)
+        group = rows["user"][goals].astype(np.int64) << 8 | rows["fold"][goals]
         order = np.argsort(group, kind="stable")
-        within = np.empty(len(order), bool)
-        within[order] = blocks.rank_in_run(group[order]) < -(-self.settings.coclick_history // self.settings.folds)
+        within = np.zeros(len(rows["user"]), bool)
+        cap = -(-self.settings.coclick_history // self.settings.folds)
+        within[goals[order]] = blocks.rank_in_run(group[order]) < cap
         return within
+
+
+def _ties_by_split(events: Block) -> np.ndarray:
+    """The order in which no held-out event stands before a train event of the same user and time."""
+    user, time = events["user"], np.nan_to_num(events["timestamp"], nan=-np.inf)
+    moment = np.cumsum((user != np.roll(user, 1)) | (time != np.roll(time, 1)))
+    return np.argsort(moment * len(SPLITS) + events["split"], kind="stable")
 
 
 def _precise_sum(values: list[float]) -> tuple[float, float]:
@@ -133,6 +125,6 @@ def _precise_sum(values: list[float]) -> tuple[float, float]:
     return total, math.fsum([*values, -total])
 
 
-def _extremes(values: np.ndarray) -> list[float]:
-    present = values[~np.isnan(values)]
-    return [float(present.min()), float(present.max())] if len(present) else []
+def _mean(reports: list[Report], folds: np.ndarray) -> float:
+    total = math.fsum(part for report in reports for fold in folds for part in report["rating_sums"][fold])
+    return total / max(1, sum(report["rating_counts"][fold] for report in reports for fold in folds))

@@ -3,41 +3,34 @@
 A task holds one shard's links and histories, and meets the friends' shards one at a time.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from features.prepared.records import Block
 from features.transforms.engine import blocks
 from features.transforms.engine.hashing import content_sum, draw, pair_key
 from features.transforms.engine.runner import Report
-from features.transforms.engine.shards import Ranges
-from features.transforms.engine.workspace import Workspace
-from features.transforms.settings import DataSettings
+from features.transforms.plan import MapWork
+from features.transforms.stages.statistics import TOLERANCE
 
 LOOKUPS_AT_ONCE = 1 << 20
 
 
-@dataclass(frozen=True)
-class Trust:
-    workspace: Workspace
-    settings: DataSettings
-    users: Ranges
-    first_user: list[int]
-    widest_agreement: float  # delta, and room for float error
-    link_cut: float | None
+class Trust(MapWork):
+    def tasks(self) -> range:
+        return range(len(self.plan.users))
 
-    def work(self, shard: int) -> Report:
+    def run(self, shard: int) -> Report:
         links = self.workspace.read("merged-links", shard)
         key = pair_key(self.workspace.read("user-ids", shard)["id"].take(links["user"]), links["friend"])
         friend, shared = self._meet_friends(shard, links)
-        cut = np.inf if self.link_cut is None else self.link_cut
+        cut = self.plan.facts["split"]["cut"]
+        cut = np.inf if cut is None else cut
         late = links["timestamp"] > cut
         reciprocal = np.repeat(links["returned"][:, None], self.settings.folds + 2, axis=1)
         reciprocal[late | (links["returned_at"] > cut), :-1] = False
         extra = {name: links[name].astype(np.float32) for name in links if name.startswith("extra_")}
         stored = {
-            "user": links["user"] + self.first_user[shard],
+            "user": links["user"] + self.plan.first_user[shard],
             "friend": friend,
             "weight": links["weight"],
             "timestamp": links["timestamp"],
@@ -46,12 +39,12 @@ class Trust:
             "strength": 1 + shared,
         } | extra
         order = np.lexsort((draw(key, "order", self.settings.split_seed), links["user"]))
-        self.workspace.write("links", shard, blocks.take(stored, order))
+        self.plan.store("links", shard, blocks.take(stored, order))
         return {"late_links": int(late.sum()), "content": content_sum(key, links["weight"], late, *extra.values())}
 
     def _meet_friends(self, shard: int, links: Block) -> tuple[np.ndarray, np.ndarray]:
         """The friends' numbers [L], and the items on which each link's two users agree [L, V]."""
-        home = self.users.shard_of(links["friend"])
+        home = self.plan.users.shard_of(links["friend"])
         numbers = np.zeros(len(home), np.int32)
         shared = np.zeros((len(home), self.settings.folds + 2), np.int32)
         ours = self._histories(shard)
@@ -60,7 +53,7 @@ class Trust:
             chosen, other = order[start : end + 1], int(home[order[start]])
             ids, theirs = self.workspace.read("user-ids", other)["id"], self._histories(other)
             user, friend = links["user"][chosen], blocks.positions_in(links["friend"].take(chosen), ids)
-            numbers[chosen] = friend + self.first_user[other]
+            numbers[chosen] = friend + self.plan.first_user[other]
             # Walk the shorter history and search the longer, so that a giant user costs no more than their friends.
             walk = ours["length"][user] <= theirs["length"][friend]
             shared[chosen[walk]] = self._agreements(ours, user[walk], theirs, friend[walk])
@@ -74,6 +67,7 @@ class Trust:
 
     def _agreements(self, walked: Block, walker: np.ndarray, searched: Block, owner: np.ndarray) -> np.ndarray:
         shared = np.zeros((len(walker), self.settings.folds + 2), np.int32)
+        widest = self.plan.facts["delta"] + TOLERANCE * self.plan.facts["step"]  # with room for float error
         order = np.argsort(owner)  # searches in one history follow each other, and so stay in the cache
         start, length = walked["start"][walker[order]], walked["length"][walker[order]]
         for batch in blocks.batches(length, LOOKUPS_AT_ONCE):
@@ -84,7 +78,8 @@ class Trust:
             match = np.searchsorted(searched["key"], wanted).clip(max=len(searched["key"]) - 1)
             both = np.flatnonzero(searched["key"][match] == wanted)
             # NaN compares false, so an unrated row agrees with any.
-            both = both[~(abs(walked["rating"][row[both]] - searched["rating"][match[both]]) > self.widest_agreement)]
+            both = both[~(abs(walked["rating"][row[both]] - searched["rating"][match[both]]) > widest)]
+            both = both[walked["negative"][row[both]] == searched["negative"][match[both]]]
             folds = walked["fold"][row[both]], searched["fold"][match[both]]
             shared[links] = self._count_in_views(link[both], *folds, len(links))
         return shared
