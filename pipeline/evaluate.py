@@ -24,8 +24,9 @@ def evaluate(
 
     Args:
         run: The folder that `train` wrote.
-        against: Another system's answers, as a file or frame: `user,item,score` for every test row, or
-            `user,rank,item` lists. Data without test rows is compared on its validation rows.
+        against: Another system's answers, as a file or frame: for ratings, `user,item,score` for every test row; for
+            ranking, each user's best items out of the whole catalogue, as `user,item,score` or `user,rank,item`. Data
+            without test rows is compared on its validation rows.
         encoding, columns: What that file does not say itself.
     """
     from pipeline.runs.figures import figures

@@ -10,6 +10,7 @@ from features.core.errors import KithError
 from models.tasks import metrics
 from pipeline.runs import figures
 from pipeline.runs.record import Record
+from pipeline.runs.their_lists import ranked_lists
 
 
 def compare_with(record: Record, answers: pd.DataFrame, source: str) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def compare_with(record: Record, answers: pd.DataFrame, source: str) -> dict[str
     if record.run["task"] == "rating":
         theirs = metrics.rating_errors(truth, _scores(record, truth, answers, source))
     else:
-        theirs = metrics.list_quality(truth, _lists(record, split, answers, source), record.run["settings"]["k"])
+        theirs = metrics.list_quality(truth, ranked_lists(record, split, answers, source), record.run["settings"]["k"])
     name = figures.headline(record)
     paired = metrics.paired_test(figures.unit_values(record, split)[name], theirs[name])
     return {"split": SPLITS[split], "metrics": metrics.average(theirs), "paired": paired}
@@ -43,14 +44,3 @@ def _scores(record: Record, truth: pd.DataFrame, answers: pd.DataFrame, source: 
             f"such as user {user!r} and item {item!r}; the prepared data's splits name them all"
         )
     return scores
-
-
-def _lists(record: Record, split: int, answers: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Their lists under our rule: what a user already has is skipped. A user without a list scores 0."""
-    if not answers["user"].isin(figures.truth(record, split)["user"]).any():
-        raise KithError(f"{source} names no user of the run's {SPLITS[split]} rows")
-    known = record.rows.loc[record.rows["split"] < split, ["user", "item"]].assign(known=True)
-    lists = answers.merge(known, how="left", on=["user", "item"])
-    by_rank = "rank" in lists
-    lists = lists[lists["known"].isna()].sort_values("rank" if by_rank else "score", ascending=by_rank, kind="stable")
-    return lists.assign(rank=lists.groupby("user").cumcount() + 1)[["user", "rank", "item"]]

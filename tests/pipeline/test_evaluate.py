@@ -71,3 +71,92 @@ def test_the_breakdown_covers_every_user_once(runs, held):
         assert len(groups) == 4
         assert sum(group["users"] for group in groups) == held["user"].nunique()
         assert (np.diff([edge for group in groups for edge in (group["from"], group["to"])])[1::2] > 0).all()
+
+
+@pytest.fixture(scope="module")
+def pairs(runs):
+    """Every user with every item that they do not have: whether the pair is a target, and a random score."""
+    record = Record.read(runs / "ranking")
+    users = record.rows.query("split == 2 and target")["user"].unique()
+    every = pd.MultiIndex.from_product([users, range(1, len(record.items))], names=["user", "item"]).to_frame(False)
+    every = every.merge(record.rows, how="left").query("not split < 2")
+    return pd.DataFrame(
+        {
+            "user": record.users["id"].to_numpy()[every["user"]],
+            "item": record.items["id"].to_numpy()[every["item"]],
+            "score": np.random.default_rng(0).random(len(every)),
+            "hit": every["target"].eq(True).to_numpy(),
+        }
+    )
+
+
+def recall(runs, theirs):
+    return evaluate(runs / "ranking", theirs.drop(columns="hit"))["against"]["metrics"]["recall@5"]
+
+
+def as_ranks(pairs):
+    return pairs.assign(rank=pairs.groupby("user")["score"].rank("first", ascending=False)).drop(columns="score")
+
+
+def with_negatives(pairs, count):
+    return pd.concat(
+        [pairs[pairs["hit"]], pairs[~pairs["hit"]].sample(frac=1, random_state=0).groupby("user").head(count)]
+    )
+
+
+PICKED = {
+    "the test rows": lambda pairs: pairs[pairs["hit"]],
+    "half of them": lambda pairs: pairs[pairs["hit"]][::2],
+    "as ranks": lambda pairs: as_ranks(pairs[pairs["hit"]]),
+    "for some users": lambda pairs: pairs[pairs["hit"] | pairs["user"].str.endswith(tuple("13579"))],
+    "with 5 negatives": lambda pairs: with_negatives(pairs, 5),
+    "with 40 negatives": lambda pairs: with_negatives(pairs, 40),
+    "with negatives, as ranks": lambda pairs: as_ranks(with_negatives(pairs, 20)),
+    "with negatives, all tied": lambda pairs: with_negatives(pairs, 20).assign(score=1.0),
+    "with negatives and good scores": lambda pairs: with_negatives(pairs, 20).eval("score = score + 0.1 * hit"),
+    "with unknown items": lambda pairs: with_negatives(pairs, 9).pipe(
+        lambda picked: picked.assign(item=picked["item"].where(picked["hit"], "x" + picked["item"]))
+    ),
+    "the test rows' items": lambda pairs: pairs[pairs["item"].isin(pairs.query("hit")["item"])],
+}
+
+
+@pytest.mark.parametrize("picked", PICKED)
+def test_candidates_picked_around_the_test_rows_are_refused(runs, pairs, picked):
+    with pytest.raises(KithError, match="cannot rank the catalogue"):
+        recall(runs, PICKED[picked](pairs))
+
+
+@pytest.mark.parametrize("skill", [0, 0.3, 2])
+def test_a_list_cut_from_the_whole_catalogue_scores_as_the_whole_does(runs, pairs, skill):
+    pairs = pairs.eval(f"score = score + {skill} * hit").sort_values("score", ascending=False)
+    hits = pairs.groupby("user").head(5).groupby("user")["hit"].sum()
+    expected = pytest.approx((hits / pairs.groupby("user")["hit"].sum()).mean())
+    for length in (5, 20, 60, 1000):
+        best = pairs.groupby("user").head(length)
+        assert recall(runs, best) == recall(runs, as_ranks(best)) == expected
+    assert recall(runs, as_ranks(pairs).eval("rank = rank - 1")) == expected
+
+
+@pytest.mark.parametrize("column", ["score", "rank"])
+def test_ties_earn_chance_in_any_order_of_the_rows(runs, pairs, column):
+    tied = pairs.drop(columns="score").assign(**{column: 1})
+    first, last = (recall(runs, tied.sort_values("hit", ascending=order)) for order in (False, True))
+    assert first == last < 0.15
+
+
+def test_a_gap_in_the_ranks_moves_nothing_up(runs, pairs):
+    perfect = as_ranks(pairs.eval("score = score + hit"))
+    assert recall(runs, perfect.eval("rank = rank + 5")) == 0
+
+
+def test_leaving_out_users_earns_nothing(runs, pairs, capsys):
+    perfect = pairs.eval("score = score + hit")
+    some = perfect[perfect["user"].isin(pairs["user"].unique()[:10])]
+    assert 0 < recall(runs, some) <= 10 / pairs["user"].nunique()
+    assert "has no list for" in capsys.readouterr().err
+
+
+def test_ranks_that_contradict_the_scores_are_refused(runs, pairs):
+    with pytest.raises(KithError, match="either the scores or the ranks"):
+        recall(runs, as_ranks(pairs.eval("score = score + hit")).assign(score=pairs["score"]))
