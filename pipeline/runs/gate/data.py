@@ -84,16 +84,20 @@ def _row_faults(
     """`expected` is the share of the period that a sliding window has left."""
     whose = f"the rows of {served.name}{_when(period)}"
     if left := _too_little(period.rows, rows.pairs(), expected):
-        sides = ("user", period.users, rows.user, dataset.users), ("item", period.items, rows.item, dataset.items)
-        cause = "though their ids are; have the user or item ids been shuffled or renumbered?"
-        for side, sketch, hashes, nodes in sides:
-            if ids_left := _too_little(sketch, np.unique(hashes), expected):
-                example = nodes.ids[len(nodes.ids) // 2]
-                cause = f"and {ids_left} of their {side} ids; has the spelling changed? They now look like {example!r}"
-        yield f"only {left} of {whose} are still there, {cause}"
+        yield f"only {left} of {whose} are still there{_changed_ids(period, rows, dataset)}"
     mean = served.data.mean_rating
     if period.ratings and mean is not None and (left := _too_little(period.ratings, rows.opinions(mean), expected)):
         yield f"only {left} of the ratings in {whose} are as they were; have they been emptied, shuffled or reversed?"
+
+
+def _changed_ids(period: Period, rows: HashedRows, dataset: Dataset) -> str:
+    """The likeliest reason why a period's rows are gone."""
+    sides = ("user", period.users, rows.user, dataset.users), ("item", period.items, rows.item, dataset.items)
+    for side, sketch, hashes, nodes in sides:
+        if (left := sketch.found_in(np.unique(hashes)).estimate) < LEAST_SHARE_KEPT:
+            example = nodes.ids[len(nodes.ids) // 2]
+            return f", and about {left:.0%} of their {side} ids; has the spelling changed, to that of {example!r}?"
+    return "; have the user or item ids been shuffled or renumbered?"
 
 
 def _event_faults(served: ServedVersion, dataset: Dataset) -> Iterator[str]:
