@@ -1,7 +1,9 @@
 """Finding and loading exports, with the session loader that TF Serving uses."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,14 @@ from google.protobuf.message import DecodeError
 from features import storage
 from features.core.errors import KithError
 from models.backend import tf
+from serving import feed
+from serving.requests import FEED, Arrays, BadRequest, FeedChecker, FeedRequest, by_row
 
 # isort: split
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 
-FORMAT = 1
+FORMAT = 2
 METADATA = Path("assets.extra", "kith.json")
 
 
@@ -55,7 +59,7 @@ class Export:
         except (OSError, RuntimeError, ValueError, DecodeError, tf.errors.OpError) as error:
             raise KithError(f"{path} is damaged and does not load: {str(error).splitlines()[0]}") from error
         self.signatures = {name: spec for name, spec in graph.signature_def.items() if not name.startswith("__")}
-        self._prepared: dict[str, Callable[[dict[str, Any]], dict[str, np.ndarray]]] = {}
+        self._prepared: dict[str, Callable[[dict[str, Any]], Arrays]] = {}
 
     @classmethod
     def newest(cls, base: str | Path) -> "Export":
@@ -66,13 +70,33 @@ class Export:
             raise KithError(f"{base} holds no export; `python -m pipeline.train` writes one")
         return cls(Path(base, str(found[-1])))
 
-    def __call__(self, signature: str, **inputs: Any) -> dict[str, np.ndarray]:
-        """Run a signature. Text goes in as `str` or UTF-8 `bytes`, and comes out as `bytes`."""
+    def __call__(self, signature: str, **inputs: Any) -> Arrays:
+        """Run a signature. Each input has one entry a row. Text goes in as `str` or `bytes`, and comes out as `bytes`.
+
+        For `feed`, inputs may be left out, lists may differ in length, and a refusal is a `KithError`.
+        """
+        if signature == FEED:
+            return self.feed(FeedChecker(self.metadata, numbers=True).rows(by_row(inputs)))
+        return self.run(signature, inputs)
+
+    def feed(self, requests: Sequence[FeedRequest]) -> Arrays:
+        """Answer checked requests. Raises `BadRequest`, with the row, for one that the graph refuses."""
+        return feed.answer(partial(self.answer, FEED), requests)
+
+    def answer(self, signature: str, inputs: Arrays) -> Arrays:
+        """`run`, with the graph's refusal put into words as a `BadRequest`."""
+        try:
+            return self.run(signature, inputs)
+        except tf.errors.InvalidArgumentError as error:
+            raise BadRequest(f"the model refused the request: {_cause(error.message)}") from None
+
+    def run(self, signature: str, inputs: dict[str, Any]) -> Arrays:
+        """Run a signature as TF Serving does: on every one of its inputs, padded, with only the graph's own checks."""
         if signature not in self._prepared:
             self._prepared[signature] = self._prepare(self.signatures[signature])
         return self._prepared[signature](inputs)
 
-    def _prepare(self, spec: Any) -> Callable[[dict[str, Any]], dict[str, np.ndarray]]:
+    def _prepare(self, spec: Any) -> Callable[[dict[str, Any]], Arrays]:
         dtypes = {name: tf.as_dtype(tensor.dtype).as_numpy_dtype for name, tensor in spec.inputs.items()}
         outputs = sorted(spec.outputs)
         # `Session.run`, and `make_callable` once it has feeds, resolve every tensor's name again on each call.
@@ -82,10 +106,17 @@ class Export:
             )
         )
 
-        def call(inputs: dict[str, Any]) -> dict[str, np.ndarray]:
+        def call(inputs: dict[str, Any]) -> Arrays:
             if inputs.keys() != dtypes.keys():
                 raise TypeError(f"the signature takes {sorted(dtypes)}, not {sorted(inputs)}")
             results = run(*(np.asarray(inputs[name], dtype) for name, dtype in dtypes.items()))
             return dict(zip(outputs, results, strict=True))
 
         return call
+
+
+def _cause(message: str) -> str:
+    """TensorFlow puts the cause last, after the stack of the code that built the graph and before the node's name."""
+    cause = message.split("\n\t [[")[0].strip().rpartition("\n")[2]
+    asserted = re.search(r"assertion failed: \[(.*)\]$", cause)
+    return asserted[1].replace("] [", " ") if asserted else cause

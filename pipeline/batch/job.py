@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -41,6 +42,12 @@ class BatchJob:
         if not (found := versions(self._run / "export")):
             raise KithError(f"{self._run} holds no export; `python -m pipeline.train --output {self._run}` writes one")
         return self._run / "export" / str(found[-1])
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        from serving.loading import read_metadata
+
+        return read_metadata(self.version)
 
     def run(self, noun: str, source: object, blocks: Iterator[pa.Table], score: Scorer) -> pd.DataFrame | None:
         """Score `blocks`, which are read from `source`. Messages call their rows by the plural `noun`."""

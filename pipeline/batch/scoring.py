@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from pipeline.batch.requests import Origin, from_table
+from serving.requests import Arrays, BadRequest
+
 if TYPE_CHECKING:
     from serving.loading import Export
 
@@ -27,19 +30,33 @@ def score_pairs(export: "Export", pairs: pa.Table) -> Answer:
     return Answer(table, len(pairs), {name: int((~reply[f"known_{name}"]).sum()) for name in ("user", "item")})
 
 
-def list_items(export: "Export", users: pa.Table, k: int) -> Answer:
+def list_items(export: "Export", users: pa.Table, k: int, ratings: bool) -> Answer:
     count = len(users)
     reply = export(
         "recommend", user=users["user"].to_numpy(), k=np.full(count, k, np.int32), exclude=np.empty((count, 0), object)
     )
+    return Answer(_listed(users.select(["user"]), reply, ratings), count, {"user": int((~reply["known_user"]).sum())})
+
+
+def answer_requests(export: "Export", block: pa.Table, origin: Origin, ratings: bool) -> Answer:
+    requests = from_table(block)
+    try:
+        reply = export.feed(requests)
+    except BadRequest as error:
+        raise origin.refusal(block["request"][error.row or 0].as_py(), error.cause) from None
+    unknown = sum(
+        bool(request.user) and not known for request, known in zip(requests, reply["known_user"], strict=True)
+    )
+    return Answer(_listed(block.select(["request"]), reply, ratings), len(block), {"user": unknown})
+
+
+def _listed(askers: pa.Table, reply: Arrays, ratings: bool) -> pa.Table:
+    """A row for each item that is not padding, after the columns of whoever asked for it."""
     real = reply["items"] != b""
     row, place = np.nonzero(real)
-    table = pa.table(
-        {
-            "user": users["user"].take(row),
-            "rank": place + 1,
-            "item": pa.array(reply["items"][real], pa.binary()).cast(pa.string()),
-            "score": reply["scores"][real],
-        }
-    )
-    return Answer(table, count, {"user": int((~reply["known_user"]).sum())})
+    columns = {name: askers[name].take(row) for name in askers.column_names} | {
+        "rank": place + 1,
+        "item": pa.array(reply["items"][real], pa.binary()).cast(pa.string()),
+        "score": reply["scores"][real],
+    }
+    return pa.table(columns | ({"rating": reply["ratings"][real]} if ratings else {}))

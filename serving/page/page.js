@@ -67,7 +67,7 @@ const showUser = latest(async (overtaken, user) => {
       { type: "button", title: name || item },
       html("small", {}, String(place + 1)),
       html("span", { class: "name" }, html("bdi", {}, name || item), name && html("small", {}, item)),
-      html("span", { class: "number" }, decimal(answer.scores[place])),
+      html("span", { class: "number" }, decimal((answer.ratings ?? answer.scores)[place])),
     );
     button.addEventListener("click", () => showWhy(about.version, user, item, button));
     return button;

@@ -1,13 +1,13 @@
 """Running concurrent requests as one call of the model."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import numpy as np
 from starlette.exceptions import HTTPException
 
+from serving.requests import Arrays
 from serving.rest import limits
-from serving.rest.protocol import Arrays, Call
+from serving.rest.protocol import Call
 
 # A list costs a pass over the catalogue for each row, so a long batch only makes its first row wait.
 LIST_BATCH_ROWS = 32
@@ -18,10 +18,11 @@ Waiting = tuple[Call, "asyncio.Future[Arrays]"]
 class Batcher:
     """One signature's queue. Requests that arrive while the model is busy go in together; none waits for company.
 
-    Only requests of equal widths share a call. Nothing is padded, so each gets the answer it would get alone.
+    Only requests of equal `widths` share a call, so each gets the answer it would get alone. For `feed` that is only
+    the largest `k`: padding its lists never changes an answer.
     """
 
-    def __init__(self, run: Callable[[Arrays], Arrays]) -> None:
+    def __init__(self, run: Callable[[Sequence[Call]], Arrays]) -> None:
         self._run = run
         self._waiting: list[Waiting] = []
         self._worker: asyncio.Task[None] | None = None
@@ -71,7 +72,7 @@ class Batcher:
 
     def _answer(self, calls: tuple[Call, ...]) -> list[Arrays | Exception]:
         try:
-            outputs = self._run({key: np.concatenate([call.inputs[key] for call in calls]) for key in calls[0].inputs})
+            outputs = self._run(calls)
         except Exception as error:
             if len(calls) == 1:
                 return [error]

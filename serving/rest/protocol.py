@@ -6,7 +6,8 @@ import gzip
 import io
 import reprlib
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from features.core.limits import MAX_ID_BYTES, MAX_K, MAX_LIST
+from features.core.limits import MAX_LIST
+from serving import requests
+from serving.requests import FEED, Arrays, FeedChecker, FeedRequest, checked_id, checked_k
 from serving.rest import limits
-
-Arrays = dict[str, np.ndarray]
 
 
 class Signature:
-    """One signature's layout, read out of its proto once. Inputs are ids, lists of ids, and `k`."""
+    """One signature's layout, read out of its proto once. But for `feed`, inputs are ids, lists of ids, and `k`."""
 
     def __init__(self, name: str, spec: Any) -> None:
         self.name = name
@@ -37,17 +38,14 @@ class Signature:
 
 @dataclass(slots=True)
 class Call:
-    """A checked predict request."""
+    """A checked predict request. One for `feed` has `requests`, which are not yet padded, in place of `inputs`."""
 
     signature: Signature
-    inputs: Arrays
     rows: int
-    widths: tuple[int, ...]  # of each list, and the largest k: all that decides the shape of the answer
+    widths: tuple[int, ...]  # of each padded list, and the largest k: all that decides the shape of the answer
     by_row: bool
-
-    @property
-    def work(self) -> int:
-        return self.rows * sum(self.widths)
+    inputs: Arrays = field(default_factory=dict)
+    requests: list[FeedRequest] = field(default_factory=list)
 
 
 def reply(value: Any, status: int = 200) -> Response:
@@ -90,15 +88,34 @@ def _inflated(body: bytearray, encoding: str) -> bytes | bytearray:
     return inflated
 
 
-def decode(body: dict[str, Any], signatures: dict[str, Signature]) -> Call:
+def decode(body: dict[str, Any], signatures: dict[str, Signature], metadata: Mapping[str, Any]) -> Call:
+    """Raises `HTTPException` or `BadRequest` for a body that is refused."""
     name = body.get("signature_name", "")
+    checker = FeedChecker(metadata, numbers=False) if name == FEED else None
     signature = signatures.get(name or "serving_default") if isinstance(name, str) else None
     if signature is None:
         raise HTTPException(400, f"signature {reprlib.repr(name)} not found; there are {', '.join(sorted(signatures))}")
     by_row = "instances" in body
     if by_row == ("inputs" in body):
         raise HTTPException(400, "the body must have exactly one of 'instances' and 'inputs'")
+    return _decode_feed(body, signature, by_row, checker) if checker else _decode_padded(body, signature, by_row)
 
+
+def _decode_feed(body: dict[str, Any], signature: Signature, by_row: bool, checker: FeedChecker) -> Call:
+    if by_row:
+        rows = _rows("'instances'", body["instances"], signature)
+    else:
+        columns = body["inputs"]
+        for key in columns.keys() & signature.takes_list.keys() if isinstance(columns, dict) else ():
+            _rows(f"input '{key}'", columns[key], signature)
+        rows = requests.by_row(columns)
+    checked = checker.rows(rows)
+    largest_k = max(request.k for request in checked)
+    _check_work(len(checked) * largest_k + sum(request.size for request in checked), "rows × k + the lists' entries")
+    return Call(signature, len(checked), (largest_k,), by_row, requests=checked)
+
+
+def _decode_padded(body: dict[str, Any], signature: Signature, by_row: bool) -> Call:
     if by_row:
         instances = _rows("'instances'", body["instances"], signature)
         for instance in instances:
@@ -113,18 +130,17 @@ def decode(body: dict[str, Any], signatures: dict[str, Signature]) -> Call:
 
     widths = [_list_width(key, column) for key, column in columns.items() if signature.takes_list[key]]
     if "k" in columns:
-        widths.append(_largest_k(columns["k"]))
-    call = Call(signature, {}, rows, tuple(widths), by_row)
-    if call.work > limits.MAX_WORK:
-        raise HTTPException(400, f"rows × (k + list widths) is {call.work:,}, over the limit of {limits.MAX_WORK:,}")
+        widths.append(max(map(checked_k, columns["k"])))
+    _check_work(rows * sum(widths), "rows × (k + list widths)")
 
+    call = Call(signature, rows, tuple(widths), by_row)
     for key, column in columns.items():
         if key == "k":
             call.inputs[key] = np.array(column, np.int32)
         elif signature.takes_list[key]:
-            call.inputs[key] = np.array([[_id(key, value) for value in row] for row in column], object)
+            call.inputs[key] = np.array([[checked_id(key, value) for value in row] for row in column], object)
         else:
-            call.inputs[key] = np.array([_id(key, value) for value in column], object)
+            call.inputs[key] = np.array([checked_id(key, value) for value in column], object)
     return call
 
 
@@ -164,26 +180,9 @@ def _list_width(key: str, column: list[Any]) -> int:
     return width
 
 
-def _largest_k(column: list[Any]) -> int:
-    for k in column:
-        if type(k) is not int or not 0 <= k <= MAX_K:
-            raise HTTPException(400, f"'k' must be a whole number from 0 to {MAX_K:,}; got {reprlib.repr(k)}")
-    return max(column)
-
-
-def _id(key: str, value: Any) -> bytes:
-    if isinstance(value, str):
-        raw = value.encode()
-    elif isinstance(value, dict) and value.keys() == {"b64"}:
-        try:
-            raw = base64.b64decode(value["b64"], validate=True)
-        except (TypeError, ValueError):
-            raise HTTPException(400, f"'{key}' is not valid base64: {reprlib.repr(value)}") from None
-    else:
-        raise HTTPException(400, f"ids in '{key}' must be strings; got {reprlib.repr(value)}")
-    if len(raw) > MAX_ID_BYTES:
-        raise HTTPException(400, f"an id in '{key}' has {len(raw):,} bytes, over the limit of {MAX_ID_BYTES:,}")
-    return raw
+def _check_work(work: int, formula: str) -> None:
+    if work > limits.MAX_WORK:
+        raise HTTPException(400, f"{formula} is {work:,}, over the limit of {limits.MAX_WORK:,}")
 
 
 def _texts(value: list[Any] | bytes) -> Any:

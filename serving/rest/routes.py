@@ -33,7 +33,7 @@ def model_routes(servables: dict[str, Servable]) -> list[Route]:
     async def predict(request: Request) -> Response:
         body = await read_json(request)
         version = find_version(request)
-        call = decode(body, version.signatures)
+        call = decode(body, version.signatures, version.metadata)
         return encode(call, await version.batchers[call.signature.name].submit(call))
 
     async def metadata(request: Request) -> Response:

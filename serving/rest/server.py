@@ -20,6 +20,7 @@ from features import storage
 from features.core.command import say
 from features.core.errors import KithError
 from serving.page.routes import page_routes
+from serving.requests import BadRequest
 from serving.rest.connections import TimedConnection
 from serving.rest.guard import LOOPBACK_NAMES, Guard
 from serving.rest.protocol import reply
@@ -111,7 +112,7 @@ def application(base: Path, explain_base: Path | None, name: str | None, hosts: 
     app = Starlette(
         routes=routes,
         middleware=[Middleware(Guard, hosts)],
-        exception_handlers={HTTPException: _error, Exception: _error},
+        exception_handlers={HTTPException: _error, BadRequest: _error, Exception: _error},
         lifespan=watching,
     )
     app.state.name = name
@@ -154,7 +155,9 @@ def _watch(servables: Collection[Servable], stop: threading.Event) -> None:
 
 
 async def _error(request: Request, error: Exception) -> Response:
-    if not isinstance(error, HTTPException):
+    if isinstance(error, BadRequest):
+        error = HTTPException(400, str(error))
+    elif not isinstance(error, HTTPException):
         # Uvicorn logs the failure and then drops the connection, so the client must not reuse it.
         error = HTTPException(500, "the server failed; its log has the cause", {"Connection": "close"})
     response = reply({"error": error.detail}, error.status_code)

@@ -1,6 +1,7 @@
 """Which version of a model takes traffic: the highest under its base path that works."""
 
 import gc
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 from features.core.command import say
-from models.backend import tf
 from serving.loading import Export, versions
+from serving.requests import FEED, Arrays
 from serving.rest.batching import Batcher
-from serving.rest.protocol import Arrays, Signature
+from serving.rest.protocol import Call, Signature
 from serving.warmup import read_warmup
 
 Stamp = frozenset[tuple[Path, int, int]]
@@ -32,7 +33,7 @@ class Version:
         if "serving_default" not in self.signatures:
             raise ValueError("it has no serving_default signature")
         for name, inputs in read_warmup(path):
-            _run(export, name, inputs)
+            _finite(export.answer(name, inputs))
 
 
 class Servable:
@@ -80,20 +81,18 @@ class Servable:
         ]
 
 
-def _run(export: Export, signature: str, inputs: Arrays) -> Arrays:
-    try:
-        outputs = export(signature, **inputs)
-    except tf.errors.InvalidArgumentError as error:
-        raise HTTPException(400, f"the model refused the request: {_cause(error.message)}") from None
+def _run(export: Export, signature: str, calls: Sequence[Call]) -> Arrays:
+    if signature == FEED:
+        return _finite(export.feed([request for call in calls for request in call.requests]))
+    inputs = {key: np.concatenate([call.inputs[key] for call in calls]) for key in calls[0].inputs}
+    return _finite(export.answer(signature, inputs))
+
+
+def _finite(outputs: Arrays) -> Arrays:
     for key, value in outputs.items():
         if value.dtype.kind == "f" and not np.isfinite(value).all():
             raise HTTPException(500, f"the model's '{key}' is not a finite number")
     return outputs
-
-
-def _cause(message: str) -> str:
-    """TensorFlow puts the cause last, after the stack of the code that built the graph and before the node's name."""
-    return _first_line(message.split("\n\t [[")[0].strip().rpartition("\n")[2])
 
 
 def _first_line(error: object) -> str:

@@ -137,7 +137,8 @@ def test_only_harmless_lines_are_dropped(capfd):
 def test_a_process_that_serves_is_quiet_shares_the_gpu_and_keeps_float32_and_warnings(tmp_path):
     code = f"""
 import os, pathlib
-from serving.rest.versions import Version, tf
+from models.backend import tf
+from serving.rest.versions import Version
 Version(pathlib.Path({str(publish(tmp_path / "1"))!r}), frozenset())
 print(os.environ["TF_FORCE_GPU_ALLOW_GROWTH"], tf.config.experimental.tensor_float_32_execution_enabled())
 tf.get_logger().warning("heard")

@@ -30,7 +30,7 @@ def test_the_newest_export_answers_for_any_kind_of_text(tmp_path):
     [
         (METADATA, "{", "damaged"),
         (METADATA, "[]", "damaged"),
-        (METADATA, '{"format": 2}', "upgrade Kith"),
+        (METADATA, '{"format": 3}', "upgrade Kith"),
         ("saved_model.pb", "junk", "damaged"),
         ("saved_model.pb", "", "damaged"),
         ("variables/variables.data-00000-of-00001", "", "damaged"),
@@ -61,3 +61,11 @@ def test_warmup_requests_are_prediction_logs(tmp_path):
     ((signature, read),) = read_warmup(tmp_path)
     assert signature == "recommend"
     assert {key: value.tolist() for key, value in read.items()} == {"user": ["é".encode()], "k": [3], "exclude": [[]]}
+
+
+def test_warmup_requests_keep_float64_and_bool_inputs(tmp_path):
+    inputs = {"times": np.array([[1.7e9 + 0.25]]), "none": np.empty((1, 0)), "repeats": np.array([True])}
+    write_warmup(tmp_path, "danser", {"feed": inputs})
+    ((_, read),) = read_warmup(tmp_path)
+    for name, value in inputs.items():
+        np.testing.assert_array_equal(read[name], value, strict=True)

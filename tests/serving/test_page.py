@@ -112,6 +112,11 @@ def test_each_model_shows_its_own_weights(browser, tmp_path, model, texts):
             expect(page.locator("#why")).to_contain_text(text)
 
 
+def test_a_list_shows_ratings_where_its_scores_only_order_it(browser, tmp_path):
+    with served(make_run(tmp_path, feed=True)) as client, opened(browser, client) as page:
+        expect(page.locator("#items .number").first).to_have_text("4.000")
+
+
 def test_a_new_version_is_never_explained_by_the_old_one(browser, tmp_path, monkeypatch):
     monkeypatch.setattr(server, "POLL_SECONDS", 0.02)
     with served(make_run(tmp_path)) as client, opened(browser, client) as page:

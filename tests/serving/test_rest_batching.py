@@ -11,7 +11,7 @@ from tests.serving.toy import publish
 
 @pytest.fixture(scope="module")
 def version(tmp_path_factory):
-    servable = Servable(publish(tmp_path_factory.mktemp("base") / "1").parent)
+    servable = Servable(publish(tmp_path_factory.mktemp("base") / "1", feed=True).parent)
     servable.refresh()
     return servable.current
 
@@ -20,12 +20,12 @@ def together(version, signature, requests):
     """The replies to requests that arrive at once, and the rows in each call of the model."""
     sizes = []
 
-    def run(inputs):
-        sizes.append(len(inputs["user"]))
-        return version.batchers[signature]._run(inputs)
+    def run(calls):
+        sizes.append(sum(call.rows for call in calls))
+        return version.batchers[signature]._run(calls)
 
     async def ask(batcher, instances):
-        call = decode({"signature_name": signature, "instances": instances}, version.signatures)
+        call = decode({"signature_name": signature, "instances": instances}, version.signatures, version.metadata)
         return encode(call, await batcher.submit(call)).body
 
     async def ask_all(batcher):
@@ -54,12 +54,27 @@ def test_any_mix_of_widths_gets_the_answers_it_would_get_alone(version):
     assert sizes == [1, 2, 1, 3, 6, 3]
 
 
-@pytest.mark.parametrize(("user", "status"), [("refused", 400), ("nan", 500)])
-def test_a_failing_request_spares_the_rest_of_its_batch(version, user, status):
+@pytest.mark.parametrize(("user", "cause"), [("refused", "no such luck"), ("nan", "not a finite number")])
+def test_a_failing_request_spares_the_rest_of_its_batch(version, user, cause):
     requests = [[{"user": name, "item": "a"}] for name in ("ann", user, "x")]
     replies, _ = together(version, "serving_default", requests)
-    assert replies[1].status_code == status
+    assert cause in str(replies[1])
     assert replies[::2] == alone(version, "serving_default", requests[::2])
+
+
+def test_feed_requests_share_a_call_whatever_their_lists_and_get_the_answers_they_would_get_alone(version):
+    requests = [
+        [{}],
+        [{"user": "ann", "history": ["a", "b", "c"], "times": [1, 2, 3], "repeats": True}],
+        [{"history": ["a"], "events": ["View"], "k": 2}, {"friends": ["7"] * 40, "now": 5}],
+        [{"exclude": ["a", "b"]}],
+        [{"k": 3}],
+    ]
+    assert together(version, "feed", requests) == (alone(version, "feed", requests), [5, 1])
+
+    replies, _ = together(version, "feed", [*requests, [{}, {"diversity": 1}]])
+    assert replies[:-1] == alone(version, "feed", requests)
+    assert str(replies[-1]) == "request 2: the model refused the request: diversity must be 0"
 
 
 def test_a_batch_is_bounded_but_never_splits_a_request(version):

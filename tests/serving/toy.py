@@ -17,6 +17,7 @@ import pandas as pd
 from features.core.atomic import staged
 from models.backend import tf
 from serving.loading import METADATA
+from serving.requests import FeedChecker, to_arrays
 from serving.rest.guard import LOOPBACK_NAMES
 from serving.rest.server import application, web_server
 from serving.warmup import write_warmup
@@ -48,7 +49,45 @@ def _among(ids, known):
     return tf.reduce_any(ids[..., None] == tf.constant(known), -1)
 
 
-def _model(module):
+FEED_INPUTS = {
+    **dict.fromkeys(("history", "events", "friends", "exclude", "where"), LISTS),
+    "user": IDS,
+    "times": tf.TensorSpec([None, None], tf.float64),
+    "now": tf.TensorSpec([None], tf.float64),
+    **{
+        name: tf.TensorSpec([None], kind)
+        for name, kind in (("k", "int32"), ("repeats", "bool"), ("diversity", "float"))
+    },
+}
+
+
+def _feed(user, history, times, events, friends, exclude, where, now, k, repeats, diversity):
+    """A list that spells out what the graph was given, padding aside: the user, `item|time|type` for each event,
+    `+friend`, `-excluded`, and `now|repeats`. Scores count down from 0, and ratings from 5."""
+    rows, width = tf.shape(history)[0], tf.shape(history)[1]
+    checks = [
+        tf.debugging.Assert(tf.reduce_all(where == ""), ["where needs an item table"]),
+        tf.debugging.Assert(tf.reduce_all(diversity == 0), ["diversity must be 0"]),
+        *(tf.debugging.Assert(tf.shape(x)[1] * (tf.shape(x)[1] - width) == 0, ["widths"]) for x in (times, events)),
+    ]
+    with tf.control_dependencies(checks):
+        times = tf.concat([tf.maximum(times, -1), -tf.ones([rows, width], tf.float64)], 1)[:, :width]
+        events = tf.concat([events, tf.fill([rows, width], "")], 1)[:, :width]
+    words = [
+        user[:, None],
+        tf.where(history == "", "", history + "|" + tf.as_string(times, precision=1) + "|" + events),
+        tf.where(friends == "", "", "+" + friends),
+        tf.where(exclude == "", "", "-" + exclude),
+        (tf.as_string(now, precision=1) + "|" + tf.as_string(repeats))[:, None],
+    ]
+    words, place = tf.concat(words, 1), tf.range(tf.reduce_max(k))
+    items = tf.ragged.boolean_mask(words, words != "").to_tensor("", shape=[rows, tf.size(place)])
+    items = tf.where(place < k[:, None], items, "")
+    scores = tf.where(items == "", -1e30, -tf.cast(place, tf.float32))
+    return {"items": items, "scores": scores, "ratings": scores + 5, "known_user": _among(user, USERS)}
+
+
+def _model(module, feed):
     @tf.function(input_signature=[IDS, IDS], autograph=False)
     def score(user, item):
         """The offset plus the item's length. The user "refused" is an error, and the user "nan" scores NaN."""
@@ -66,13 +105,18 @@ def _model(module):
         scores, places = tf.math.top_k(tf.pad(scores, [[0, 0], [0, width]], constant_values=-1e9), width)
         real = (scores > -1e9) & (tf.range(width) < k[:, None])
         items = tf.where(real, tf.gather(ITEMS, tf.minimum(places, len(ITEMS) - 1)), "")
-        return {"items": items, "scores": tf.where(real, scores, -1e9), "known_user": _among(user, USERS)}
+        answer = {"items": items, "scores": tf.where(real, scores, -1e9), "known_user": _among(user, USERS)}
+        return answer | ({"ratings": answer["scores"] + 3} if feed else {})
 
     @tf.function(input_signature=[IDS, LISTS], autograph=False)
     def rank(user, items):
         return {"items": tf.reverse(items, [1]), "known_user": _among(user, USERS)}
 
-    return {"serving_default": score, "recommend": recommend, "rank": rank}
+    signatures = {"serving_default": score, "recommend": recommend, "rank": rank}
+    if feed:
+        specs = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in FEED_INPUTS.items()}
+        signatures["feed"] = tf.function(_feed, autograph=False).get_concrete_function(**specs)
+    return signatures
 
 
 def _explainer(model):
@@ -95,12 +139,15 @@ def _explainer(model):
 
 
 @cache
-def _saved(offset, explained):
+def _saved(offset, explained, feed):
     path = Path(tempfile.mkdtemp(dir=_scratch.name))
     module = tf.Module()
     module.offset = tf.Variable(offset)
-    tf.saved_model.save(module, str(path), _explainer(explained) if explained else _model(module))
-    write_warmup(path, "toy", {"serving_default": {"user": np.array(["ann"]), "item": np.array(["a"])}})
+    tf.saved_model.save(module, str(path), _explainer(explained) if explained else _model(module, feed))
+    requests = {"serving_default": {"user": np.array(["ann"]), "item": np.array(["a"])}}
+    if feed:
+        requests["feed"] = to_arrays(FeedChecker({"format": 2}, False).rows([{"history": ["a"], "times": [1e9]}]))
+    write_warmup(path, "toy", requests)
     if explained:
         pd.DataFrame(NAMES.items(), columns=["item", "name"]).to_parquet(path / "assets.extra/catalogue.parquet")
     else:
@@ -108,17 +155,19 @@ def _saved(offset, explained):
     return path
 
 
-def publish(path, *, offset=1.0, model="danser", explain=False, fingerprint="f"):
+def publish(path, *, offset=1.0, model="danser", explain=False, fingerprint="f", feed=False, **changes):
+    """With `feed` the export has format 2, and otherwise format 1."""
     facts = {"format": 1, "model": model, "task": "rating", "scale": [1, 5], "fingerprint": fingerprint}
     facts |= {"metrics": {}, "counts": {"rows": 9, "users": 5, "items": 5}, "synthetic": True}
+    facts |= ({"format": 2, "event_types": ["buy", "view"]} if feed else {}) | changes
     with staged(path) as draft:
-        shutil.copytree(_saved(offset, explain and model), draft)
+        shutil.copytree(_saved(offset, explain and model, feed), draft)
         (draft / METADATA).write_text(json.dumps(facts))
     return path
 
 
-def make_run(run, model="danser"):
-    publish(run / "export/1", model=model)
+def make_run(run, model="danser", feed=False):
+    publish(run / "export/1", model=model, feed=feed)
     publish(run / "explain/1", model=model, explain=True)
     return run
 

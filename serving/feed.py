@@ -1,0 +1,68 @@
+"""Answering any number of `feed` requests in a few calls of the signature, with little padding."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from serving.requests import Arrays, BadRequest, FeedRequest, to_arrays
+
+MAX_ROWS = 1024  # in one call
+MAX_CELLS = 1 << 17  # rows × the size of the largest request, in one call
+FREE_CELLS = 1 << 13  # so many cost less than another call would, however many of them are padding
+PADDING_SCORE = -1e30  # as in the graph
+
+Run = Callable[[Arrays], Arrays]
+
+
+def answer(run: Run, requests: Sequence[FeedRequest]) -> Arrays:
+    """The signature's outputs, in the order of `requests` and as wide as their largest `k`.
+
+    Args:
+        run: Calls the signature, and raises `BadRequest` if the graph refuses its inputs.
+        requests: Checked requests.
+
+    Raises:
+        BadRequest: With the row that the graph refused.
+    """
+    calls = list(_calls(requests))
+    if len(calls) == 1:
+        return _call(run, requests, calls[0])
+    width = max(request.k for request in requests)
+    outputs: Arrays = {}
+    for rows in calls:
+        for name, part in _call(run, requests, rows).items():
+            if part.ndim == 1:
+                if name not in outputs:
+                    outputs[name] = np.empty(len(requests), part.dtype)
+                outputs[name][rows] = part
+            else:
+                if name not in outputs:
+                    padding = b"" if part.dtype == object else PADDING_SCORE
+                    outputs[name] = np.full((len(requests), width), padding, part.dtype)
+                outputs[name][rows, : part.shape[1]] = part
+    return outputs
+
+
+def _calls(requests: Sequence[FeedRequest]) -> Iterator[list[int]]:
+    """The rows of each call, in order. They have one `k`, and sizes so alike that at most half of a call is padding."""
+    rows: list[int] = []
+    filled = 0
+    for k, size, row in sorted((request.k, request.size, row) for row, request in enumerate(requests)):
+        room = min(MAX_CELLS, max(FREE_CELLS, 2 * (filled + size)))
+        if rows and (k != requests[rows[0]].k or len(rows) == MAX_ROWS or (len(rows) + 1) * size > room):
+            yield sorted(rows)
+            rows, filled = [], 0
+        rows.append(row)
+        filled += size
+    yield sorted(rows)
+
+
+def _call(run: Run, requests: Sequence[FeedRequest], rows: list[int]) -> Arrays:
+    try:
+        return run(to_arrays([requests[row] for row in rows]))
+    except BadRequest as error:
+        if len(rows) == 1:
+            raise BadRequest(error.cause, rows[0]) from None
+        for row in rows:  # the graph does not say which row it refused
+            _call(run, requests, [row])
+        raise
