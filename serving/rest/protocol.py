@@ -24,7 +24,7 @@ from serving.rest import limits
 
 
 class Signature:
-    """One signature's layout, read out of its proto once. But for `feed`, inputs are ids, lists of ids, and `k`."""
+    """One signature's layout, read out of its proto once. Except in `feed`, inputs are ids, lists of ids, and `k`."""
 
     def __init__(self, name: str, spec: Any) -> None:
         self.name = name
@@ -106,8 +106,9 @@ def _decode_feed(body: dict[str, Any], signature: Signature, by_row: bool, check
         rows = _rows("'instances'", body["instances"], signature)
     else:
         columns = body["inputs"]
-        for key in columns.keys() & signature.takes_list.keys() if isinstance(columns, dict) else ():
-            _rows(f"input '{key}'", columns[key], signature)
+        if isinstance(columns, dict):  # too many rows are refused before any is built
+            for key in sorted(columns.keys() & signature.takes_list.keys()):
+                _rows(f"input '{key}'", columns[key], signature)
         rows = requests.by_row(columns)
     checked = checker.rows(rows)
     largest_k = max(request.k for request in checked)
