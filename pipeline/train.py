@@ -44,7 +44,7 @@ def train(
 
     Args:
         model: "danser", "gdsrec", "hosr" or "kith".
-        data: The folder that `preprocess` wrote.
+        data: The folder or address that `preprocess` wrote.
         output: The run's folder; `artifacts/<model>` by default.
         task: "rating" or "ranking"; by default "rating" if 80% of the rows are rated, and not all alike.
         seed: Decides the first weights and the batches.
@@ -88,7 +88,7 @@ def train(
 
     watch = Stopwatch()
     with watch.stage("loading"):
-        dataset = load(storage.local(data, "--data"))
+        dataset = load(str(data))
         listed = None if catalogue is None or catalogue is False else _read_catalogue(catalogue, dataset.items.ids)
 
     from pipeline.runs.resuming import Choices
