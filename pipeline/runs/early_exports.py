@@ -23,7 +23,7 @@ class EarlyExport:
             numbered = sorted((int(name.split("/")[1]), name) for name in types if name.startswith("arrays/"))
             self._arrays = [reader.get_tensor(name) for _, name in numbered if not types[name].is_floating]
         except (ValueError, RuntimeError, IndexError, tf.errors.OpError) as error:
-            raise KithError(f"its variables are damaged: {error}") from error
+            raise KithError(f"the variables of {path} are damaged: {error}") from error
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """The user's and the item's id of every row. Their graph (start, count, owner, target) follows the item ids."""

@@ -47,7 +47,8 @@ class Choices(BaseModel):
             return _early_choices(run)
         except (KithError, ValueError) as error:
             cause = str(error).splitlines()[0]
-            raise KithError(f"cannot resume {run}: {cause}; drop --resume to start again") from error
+            advice = f"remove the damaged {CHOICES} or export, and give --task, --catalogue and --no-refit again"
+            raise KithError(f"cannot tell how {run} was exported: {cause}; {advice}") from error
 
 
 def _columns(catalogue: pd.DataFrame | None) -> dict[str, list[str | None]] | None:

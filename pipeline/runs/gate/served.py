@@ -36,7 +36,7 @@ class ServedVersion:
                 data = DataSummary.model_validate_json(storage.read_bytes(storage.join(export, SUMMARY)))
             else:
                 data = _early_summary(export, metadata)
-        except (KithError, ValueError) as error:
+        except (KithError, ValueError, KeyError) as error:
             cause = str(error).splitlines()[0]
             raise KithError(f"cannot compare with {export}: {cause}; --force publishes without comparing") from error
         return cls(f"version {found[-1]}", metadata, data)
