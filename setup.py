@@ -10,7 +10,7 @@ setup(
     description="From ratings and a trust graph to a served, explainable recommender",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",  # TensorFlow 2.21 has no build for 3.14
     packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
     package_data={"": ["*.html", "*.css", "*.js"]},
     entry_points={"console_scripts": ["kith = pipeline.__main__:main"]},

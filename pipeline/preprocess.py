@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from features import datasets, reading, storage
@@ -55,7 +56,11 @@ def preprocess(
     encoding: str = "utf-8",
     columns: Sequence[str] | None = None,
     trust_columns: Sequence[str] | None = None,
+    item_columns: Sequence[str] | None = None,
     day_first: bool | None = None,
+    time_format: str | None = None,
+    missing_ids: str = "refuse",
+    unrated: float | None = None,
     block_rows: int = BLOCK_ROWS,
     beam_options: Sequence[str] = (),
     **settings: Any,
@@ -68,7 +73,9 @@ def preprocess(
         dataset: a named dataset in place of `interactions` and `trust`; with neither, the built-in synthetic one.
         rows, users, items, links: the size of the synthetic dataset. Those not given follow from `rows`.
         data_dir, manual_dir: where TFDS keeps a named dataset, and finds files downloaded by hand.
-        encoding, columns, trust_columns, day_first: what the files do not say themselves.
+        encoding, columns, trust_columns, item_columns, day_first, time_format: what the files do not say themselves.
+        missing_ids: `refuse` a row with an empty id or one such as `NULL`, `skip` the row, or `keep` `NULL` as an id.
+        unrated: a rating that stands for none, such as 0.
         block_rows: about how many rows a worker holds at once. It changes no result.
         beam_options: Beam's own, such as `["--runner=DaskRunner"]`.
         settings: fields of `features.transforms.DataSettings`, such as `goal=["purchase"]`.
@@ -87,12 +94,17 @@ def preprocess(
         raise KithError("--edge-features and --trust-columns name columns of the trust file; give one with --trust")
     if block_rows < 1:
         raise KithError(f"--block-rows must be at least 1, not {block_rows}")
-    if item_types and item_table is None:
-        raise KithError("--item-types names columns of the item table; give one with --item-table")
+    if (item_types or item_columns) and item_table is None:
+        raise KithError("--item-types and --item-columns name columns of the item table; give one with --item-table")
     data_dir = storage.local(data_dir, "--data-dir") if data_dir else None
     manual_dir = storage.local(manual_dir, "--manual-dir") if manual_dir else None
-    row_options = ReadOptions(encoding, columns, day_first)
-    link_options = ReadOptions(encoding, trust_columns, day_first, chosen.edge_features, "--trust-columns")
+    row_options = ReadOptions(
+        encoding, columns, day_first, time_format=time_format, missing_ids=missing_ids, unrated=unrated
+    )
+    link_options = replace(
+        row_options, columns=trust_columns, extra=chosen.edge_features, columns_option="--trust-columns"
+    )
+    item_options = replace(row_options, columns=item_columns, columns_option="--item-columns")
 
     from features.datasets.synthetic import generate
     from features.prepared.summary import summary
@@ -101,6 +113,7 @@ def preprocess(
     from features.transforms.sources import sources_of
 
     options = pipeline_options(beam_options)
+    storage.configure(options)
     if interactions is None:
         dataset = dataset or BUILT_IN
         interactions, listed = generate(**size) if size else datasets.load_frames(dataset, data_dir, manual_dir)
@@ -108,14 +121,14 @@ def preprocess(
         name = f"the {dataset} dataset"
     else:
         name = os.fspath(interactions) if isinstance(interactions, str | os.PathLike) else "frames"
-    sources = sources_of("rows", interactions, row_options, block_rows)
-    if trust is not None:
-        sources += sources_of("links", trust, link_options, block_rows)
     origin = {"name": name, "synthetic": dataset == BUILT_IN, "graph": "real"}
     described = None
     if item_table is not None:
-        described = reading.read_item_table(item_table, ReadOptions(encoding, None, day_first), item_types or {})
+        described = reading.read_item_table(item_table, item_options, item_types or {})
         origin["item_table"] = os.fspath(item_table) if isinstance(item_table, str | os.PathLike) else "the item frame"
+    sources = sources_of("rows", interactions, row_options, block_rows, options, bool(chosen.scale), described)
+    if trust is not None:
+        sources += sources_of("links", trust, link_options, block_rows, options)
     manifest = prepare(sources, output, chosen, origin, options, block_rows, item_table=described)
     command.say(summary(manifest))
     return manifest
@@ -142,13 +155,24 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--data-dir", metavar="DIR", help="where TFDS keeps datasets")
     parser.add_argument("--manual-dir", metavar="DIR", help="where a dataset's files lie, if downloaded by hand")
     parser.add_argument("--trust-columns", type=names, metavar="A,B,...", help="as --columns, for the trust file")
+    parser.add_argument("--item-columns", type=names, metavar="A,B,...", help="as --columns, for the item table")
     parser.add_argument(
         "--block-rows", type=int, default=BLOCK_ROWS, metavar="N", help="rows a worker holds (default: %(default)s)"
     )
     sizes = parser.add_argument_group(f"size of the {BUILT_IN} dataset")
     for name, meaning in SIZES.items():
         sizes.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
-    add_read_arguments(parser)
+    files = add_read_arguments(parser)
+    files.add_argument(
+        "--time-format", metavar="FORM", help="as for strptime, such as %%y%%m%%d; or count, for numbers"
+    )
+    files.add_argument("--unrated", type=float, metavar="X", help="a rating that stands for none, such as 0")
+    files.add_argument(
+        "--missing-ids",
+        choices=("refuse", "skip", "keep"),
+        default="refuse",
+        help="refuse a row whose id is empty or like NULL (the default), skip the row, or keep NULL as an id",
+    )
     _add_settings(parser)
     known, beam_options = parser.parse_known_args(arguments)
     known.item_types = dict(known.item_types or ())

@@ -8,36 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from features.reading.kinds import CATALOGUE, INTERACTIONS, PAIRS, SCORES, TRUST, USERS, Kind
 from features.reading.options import ReadOptions, add_read_arguments
-from features.reading.places import NoRows, locate
+from features.reading.places import locate
 
 if TYPE_CHECKING:
-    from features.reading.blocks import Source, frame_blocks, match, read_blocks, read_frame, source_blocks
+    from features.reading.blocks import Source, read_frame, source_blocks
+    from features.reading.files import match
     from features.reading.items import read_item_table
 
-__all__ = [
-    "CATALOGUE",
-    "INTERACTIONS",
-    "PAIRS",
-    "SCORES",
-    "TRUST",
-    "USERS",
-    "Kind",
-    "NoRows",
-    "ReadOptions",
-    "Source",
-    "add_read_arguments",
-    "frame_blocks",
-    "locate",
-    "match",
-    "read_blocks",
-    "read_frame",
-    "read_item_table",
-    "source_blocks",
-]
+__all__ = ["CATALOGUE", "INTERACTIONS", "PAIRS", "SCORES", "TRUST", "USERS", "Kind", "ReadOptions", "Source"]
+__all__ += ["add_read_arguments", "locate", "match", "read_frame", "read_item_table", "source_blocks"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
-    module = "items" if name == "read_item_table" else "blocks"
+    module = {"read_item_table": "items", "match": "files"}.get(name, "blocks")
     return getattr(importlib.import_module(f"features.reading.{module}"), name)

@@ -12,25 +12,35 @@ from features.core.errors import KithError
 class ReadOptions:
     encoding: str = "utf-8"
     columns: Sequence[str] | None = None  # names by position, in place of any header; other names are skipped
-    day_first: bool | None = None  # how to read 01/02/2024; None lets the file's other dates decide
+    day_first: bool | None = None  # how to read 01/02/2024; None lets the other dates decide
     extra: tuple[str, ...] = ()  # numeric columns to keep, as edge features
     columns_option: str = "--columns"  # how messages spell the option behind `columns`
+    time_format: str | None = None  # as for `strptime`, or "count"
+    missing_ids: str = "refuse"  # or "skip" their rows, or "keep" markers such as NULL as ids
+    unrated: float | None = None  # a rating that stands for none
 
     def __post_init__(self) -> None:
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
             raise KithError(f"--encoding {self.encoding} is unknown; try utf-8, utf-16 or cp1252") from None
+        if self.missing_ids not in ("refuse", "skip", "keep"):
+            raise KithError(f"--missing-ids is refuse, skip or keep, not {self.missing_ids!r}")
         for field in ("columns", "extra"):
             if (value := getattr(self, field)) is not None:
                 object.__setattr__(self, field, names(value) if isinstance(value, str) else tuple(value))
+
+    @property
+    def lists(self) -> bool:
+        """`user,item...` says that a line is one id and then any number of others."""
+        return bool(self.columns and self.columns[-1].endswith("..."))
 
 
 def names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
 
 
-def add_read_arguments(parser: argparse.ArgumentParser, dates: bool = True) -> None:
+def add_read_arguments(parser: argparse.ArgumentParser, dates: bool = True) -> "argparse._ArgumentGroup":
     """Add the options that fill `encoding`, `columns` and, for files that may hold dates, `day_first`."""
     group = parser.add_argument_group("reading files")
     group.add_argument("--encoding", default="utf-8", help="of text files, such as cp1252 or utf-16 (default: utf-8)")
@@ -41,3 +51,4 @@ def add_read_arguments(parser: argparse.ArgumentParser, dates: bool = True) -> N
         order.add_argument(
             "--month-first", dest="day_first", action="store_const", const=False, help="01/02/2024 is 2 January"
         )
+    return group

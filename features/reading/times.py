@@ -1,7 +1,8 @@
-"""Turning a column of times into seconds since 1970. A time with no zone is in UTC."""
+"""Turning a column of times into seconds since 1970. Its form follows from `traits` of the whole input."""
 
 import contextlib
-import warnings
+import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,87 +10,143 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from features.reading import cells
+from features.reading.options import ReadOptions
 
 SERIAL_1970, SERIAL_1990, SERIAL_2050 = 25_569, 32_874, 54_789  # a spreadsheet counts days
-DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)\b,?(?P<rest>.*)$"
-COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])((?:[0-2]\d[0-5]\d[0-5]\d)?)$"
+ERAS = np.outer(1000.0 ** np.arange(4), [1e8, 4.2e9]).ravel()  # 1973 to 2103, in s, ms, µs and ns
+COUNT = r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$"
+M, D, CLOCK = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])(?:([0-5]\d)(?:([0-5]\d)(\d{3})?)?)?"
+PACKED = rf"^((?:19|20)\d\d){M}{D}(?:{CLOCK})?(?:\.0)?$"
+OTHER_PACKED = rf"^(\d\d{M}{D}(\d{{6}})?|0?([1-9]|[12]\d|3[01]){D}(19|20)\d\d)$"
+THREE = r"^(?P<a>\d\d?)(?P<mark>[-/. ]) ?(?P<b>\d\d?)[-/.,] ?(?P<c>\d{4}|\d\d)(?:,|\b)(?P<rest>.*)$"
+ORDERS = {"day": (2, 1, 0), "month": (2, 0, 1), "year": (0, 1, 2)}  # where the year, month and day stand
 # pandas would complete "10:30", "March" or "now" from the clock.
-WHOLE_DATE = r"(?i)^\d{4}[-/.]\d\d?[-/.]\d|^\d{8}|\d[-\w ]*[a-z]{3}\w*[-., ]+\d\d|[a-z]{3}\w*\.? +\d\w*,? .*\d\d"
+WHOLE_DATE = (
+    r"(?i)^\d{4}[-/.](0?\d|1[0-2])[-/.]\d|^\d{8}|\d[-\w ]*[a-z]{3}\w*[-., ]+\d\d|[a-z]{3}\w*\.? +\d\w*,? .*\d\d"
+)
+REWRITES = {
+    r"(?:GMT|UTC) ?([-+]\d)": r"\1",  # pandas would reverse the sign of GMT+2
+    r"([-+]\d\d:?\d\d|Z) ?(\[.*\]|\(.*\)|[A-Z]{3,4})$": r"\1",  # the offset says all
+    r"^\[?(\d\d)/(\w{3})/(\d{4}):([^\]]*)\]?$": r"\1 \2 \3 \4",  # web servers
+    r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",  # Oracle
+    r"^(\d\d?)[- ]([A-Za-z]{3,9})[- ](69|[7-9]\d)\b": r"\1 \2 19\3",
+    r"^(\d\d?)[- ]([A-Za-z]{3,9})[- ](\d\d)\b": r"\1 \2 20\3",
+}
+ZONE = r" \[?(?P<zone>[A-Z][A-Za-z]+/[-+\w/]+|[A-Z]{1,3}[DSE]T|MSK|HKT|SGT)\b\]?"
+HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "WET": 0, "WEST": 1, "CET": 1}
+HOURS |= {"CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}
 
 
-class Times:
-    """Reads one file's blocks in turn. What its first dates show about their form holds for the rest."""
+def traits(values: pa.Array, options: ReadOptions) -> set[str]:
+    if pa.types.is_temporal(values.type):
+        return set()
+    written = _written(cells.distinct(values))
+    counts = cells.numbers(written.filter(pc.match_substring_regex(written, COUNT))).to_numpy()
+    found = {f"era {era}": True for era in np.unique(np.searchsorted(ERAS, counts[counts > 0], side="right"))}
+    found |= {"counts": bool(len(counts)), "not serial": not np.all((counts > SERIAL_1990) & (counts < SERIAL_2050))}
+    found |= {"not packed": not cells.every(written, PACKED), "not other": not cells.every(written, OTHER_PACKED)}
+    if options.time_format not in (None, "count"):  # the other file's times may have a form of their own
+        found["formatted"] = _parsed(written[:1000], options.time_format).is_valid().true_count > 0
+    if len(three := pc.extract_regex(written, THREE).drop_null()):
+        found |= {f"not {order}": _year_first(three, order).null_count > 0 for order in ORDERS}
+        found |= {"not dotted": not cells.every(three.field("mark"), r"\.")}
+    return {trait for trait, holds in found.items() if holds}
 
-    def __init__(self, day_first: bool | None) -> None:
-        self.day_first = day_first
-        # 20240131 is a date, and so is a spreadsheet's 45322, if all their neighbours are too.
-        self.compact: bool | None = None
-        self.serial: bool | None = None
 
-    def __call__(self, values: pa.Array) -> pa.Array:
-        if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-            return _seconds(values)
-        if self.compact is None:
-            self.compact = pc.all(pc.match_substring_regex(cells.present(values.cast(pa.string())), COMPACT)).as_py()
-        if self.compact:
-            return self._dates(cells.present(values))
+def read(values: pa.Array, known: set[str], options: ReadOptions) -> pa.Array:
+    if pa.types.is_temporal(values.type):
+        return _seconds(values)
+    values = _written(values)
+    stated = options.time_format == "count"
+    if "formatted" in known:
+        result = _parsed(values, options.time_format)
+    else:
+        dated = values
+        if "not packed" not in known and not stated:
+            dated = pc.replace_substring_regex(values, PACKED, r"\1-\2-\3T\4:\5:\6.\7")
+            for pattern, filled in ((r"T:", "T00:"), ("::", ":00:"), (r":\.", ":00."), (r"\.$", "")):
+                dated = pc.replace_substring_regex(dated, pattern, filled)
+        elif "not other" not in known and not stated:
+            cause = "{} may be a date or a count; say which, as in --time-format %y%m%d, %d%m%Y or count"
+            cells.refuse(values.is_valid(), values, cause)
+        counted = pc.match_substring_regex(dated, COUNT)
+        result = _counts(cells.numbers(pc.if_else(counted, dated, None)), known, stated)
+        result = pc.coalesce(result, _dates(pc.if_else(counted, None, dated), known, options.day_first))
+    cause = "{} is not a time; write it as 2024-01-31 18:30, or give its form, as in --time-format '%d.%m.%Y %H:%M'"
+    cells.refuse(pc.and_(result.is_null(), values.is_valid()), values, cause)
+    return result
+
+
+def _written(values: pa.Array) -> pa.Array:
+    values = cells.present(values)
+    return pc.if_else(pc.starts_with(values, "0000-00-00"), None, values)  # MySQL's "no date"
+
+
+def _counts(counts: pa.Array, known: set[str], stated: bool) -> pa.Array:
+    if "not serial" not in known and not stated:
+        return pc.round(pc.multiply(pc.subtract(counts, SERIAL_1970), 86_400))
+    eras = [era for era in range(len(ERAS) + 1) if f"era {era}" in known]
+    if all(era % 2 for era in eras):  # every count is a recent time in one unit or another
+        return pc.divide(counts, 1000.0 ** np.searchsorted(ERAS[2::2], counts.fill_null(0).to_numpy(), side="right"))
+    # One unit for all keeps a counter in order.
+    return pc.divide(counts, 1000.0 ** (max([era for era in eras if era % 2] or [max(*eras, 1) - 1]) // 2))
+
+
+def _dates(values: pa.Array, known: set[str], day_first: bool | None) -> pa.Array:
+    if (three := pc.extract_regex(values, THREE)).null_count < len(values):
+        orders = [order for order in ORDERS if f"not {order}" not in known]
+        if day_first is not None or ("day" in orders and "not dotted" not in known):
+            orders = ["month" if day_first is False else "day"]
+        if len(orders) > 1:
+            cause = f"{{}} may have the {' or the '.join(orders)} first; say which with --day-first, --month-first or"
+            cells.refuse(three.is_valid(), values, f"{cause}, as in --time-format %y/%m/%d")
+        ordered = _year_first(three, order := (*orders, "day")[0])
+        cause = f"{{}} does not have the {order} first, as other dates or the options say"
+        cells.refuse(pc.and_(ordered.is_null(), three.is_valid()), values, cause)
+        values = pc.coalesce(ordered, values)
+    for zone in (None, "UTC"):
+        with contextlib.suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601, far faster than pandas
+            return _seconds(pc.replace_substring(values, " UTC", "Z").cast(pa.timestamp("us", zone)))
+    for pattern, replacement in REWRITES.items():
+        values = pc.replace_substring_regex(values, pattern, replacement)
+    zones, clocks = pc.extract_regex(values, ZONE).flatten()[0], pc.replace_substring_regex(values, ZONE, "")
+    clocks = pc.if_else(pc.match_substring_regex(clocks, WHOLE_DATE), clocks, None)
+    # The first value's form fits most of a file; "mixed" works out each of the others, slowly.
+    forms = (
+        pd.tseries.api.guess_datetime_format(each.replace("PM", "AM")) for each in clocks.drop_null()[:20].to_pylist()
+    )
+    result = _parsed(clocks, next((form for form in forms if form and not re.search("%d.%m", form)), "ISO8601"))
+    result = pc.coalesce(result, _parsed(pc.if_else(result.is_null(), clocks, None), "mixed"))
+    for name in pc.unique(zones.drop_null()).to_pylist():
+        there, zone = pc.equal(zones, name).fill_null(False), f"{HOURS[name]:+03}:00" if name in HOURS else name
+        clock = pc.multiply(result, 1e6).cast(pa.int64(), safe=False).cast(pa.timestamp("us"))
         try:
-            return self._counted(cells.numbers(values))
-        except cells.BadCell:
-            if not cells.is_text(values):
-                raise
-        values = cells.present(values)
-        counted = pc.match_substring_regex(values, r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$")
-        numbers, dates = pc.if_else(counted, values, None), pc.if_else(counted, None, values)
-        return pc.coalesce(self._counted(cells.numbers(numbers)), self._dates(dates))
+            moments = pc.assume_timezone(clock, zone, ambiguous="earliest", nonexistent="latest")
+        except pa.ArrowInvalid:
+            cells.refuse(
+                there, values, f"{{}} has the unknown or ambiguous zone {name}; write an offset such as -06:00"
+            )
+        result = pc.if_else(there, _seconds(moments), result)
+    return result
 
-    def _counted(self, numbers: pa.Array) -> pa.Array:
-        if self.serial is None:
-            self.serial = pc.all(pc.and_(pc.greater(numbers, SERIAL_1990), pc.less(numbers, SERIAL_2050))).as_py()
-        if self.serial:
-            return pc.round(pc.multiply(pc.subtract(numbers, SERIAL_1970), 86_400))
-        # Of seconds, milliseconds, microseconds and nanoseconds, only one puts a number between 1973 and 5138.
-        sizes = np.abs(numbers.fill_null(0).to_numpy())
-        return pc.divide(numbers, 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], sizes, side="right"))
 
-    def _dates(self, values: pa.Array) -> pa.Array:
-        for zone in (None, "UTC"):
-            with contextlib.suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601, far faster than pandas
-                return _seconds(values.cast(pa.timestamp("us", zone)))
-        ordered = self._year_first(values)
-        whole = pc.if_else(pc.match_substring_regex(ordered, WHOLE_DATE), ordered, None).dictionary_encode()
-        written = whole.dictionary.to_pandas()
-        with warnings.catch_warnings(action="ignore"):
-            # The first value's format fits most of a file; "mixed" works out each of the others, slowly.
-            parsed = pd.to_datetime(written, utc=True, errors="coerce").dt.as_unit("us")
-            rest = pd.to_datetime(written[parsed.isna()], utc=True, errors="coerce", format="mixed")
-        result = _seconds(pa.array(parsed.fillna(rest.dt.as_unit("us")))).take(whole.indices)
-        cause = "{} is not a time; write seconds or milliseconds since 1970, or a date such as 2024-01-31 18:30"
-        cells.refuse(pc.and_(result.is_null(), values.is_valid()), values, cause)
-        return result
+def _year_first(three: pa.StructArray, order: str) -> pa.Array:
+    """31/01/24 as 2024-01-31, so that no library guesses at the order. Null where the order does not fit."""
+    a, _, b, c, rest = three.flatten()
+    year, month, day = ((a, b, c)[at] for at in ORDERS[order])
+    years = year.cast(pa.int16())
+    years = pc.add(years, pc.if_else(pc.less(years, 69), 2000, pc.if_else(pc.less(years, 100), 1900, 0)))
+    date = pc.binary_join_element_wise(years.cast(pa.string()), *(pc.utf8_lpad(n, 2, "0") for n in (month, day)), "-")
+    size = pc.binary_length(year)  # a log has no short year in the future
+    past = pc.or_(pc.equal(size, 4), pc.and_(pc.equal(size, 2), pc.less_equal(years, datetime.date.today().year + 1)))
+    fits = pc.and_(past, pc.match_substring_regex(date, f"-{M}-{D}$"))
+    return pc.if_else(fits, pc.binary_join_element_wise(date, rest, ""), None)
 
-    def _year_first(self, values: pa.Array) -> pa.Array:
-        """Rewrite 31/01/2024 as 2024-01-31, so that no library guesses at the order."""
-        parts = pc.extract_regex(values, DAY_AND_MONTH)
-        if parts.null_count == len(parts):
-            return values
-        first, mark, second, year, rest = parts.flatten()
-        past_twelve = [pc.greater(part.cast(pa.int8()), 12) for part in (first, second)]
-        if self.day_first is None:
-            day_first, month_first = (pc.any(flags).as_py() for flags in past_twelve)
-            if not (day_first or month_first or pc.all(pc.equal(mark, ".")).as_py()):
-                cause = "{} may have the day or the month first; say which with --day-first or --month-first"
-                cells.refuse(parts.is_valid(), values, cause)
-            self.day_first = day_first or not month_first
-        order = "day" if self.day_first else "month"
-        cause = f"{{}} does not have the {order} first, as the other dates or --{order}-first say"
-        cells.refuse(past_twelve[self.day_first], values, cause)
-        year = pc.replace_substring_regex(
-            pc.replace_substring_regex(year, r"^([7-9]\d)$", r"19\1"), r"^(\d\d)$", r"20\1"
-        )
-        day, month = (pc.utf8_lpad(part, 2, "0") for part in ((first, second) if self.day_first else (second, first)))
-        date = pc.binary_join_element_wise(year, month, day, "-")
-        return pc.coalesce(pc.binary_join_element_wise(date, rest, ""), values)
+
+def _parsed(values: pa.Array, form: str | None) -> pa.Array:
+    distinct = values.dictionary_encode()
+    parsed = pd.to_datetime(distinct.dictionary.to_pandas(), utc=True, errors="coerce", format=form)
+    return _seconds(pa.array(parsed)).take(distinct.indices)
 
 
 def _seconds(moments: pa.Array) -> pa.Array:

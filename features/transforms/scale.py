@@ -10,6 +10,7 @@ from features.core.errors import KithError
 
 SMALLEST_REACH = 5
 PERCENT = 100
+COMMON = 0.05  # a share of the ratings
 
 Tally = dict[str, Any]
 
@@ -42,7 +43,7 @@ def check_scale(tallies: list[Tally], stated: tuple[float, float] | None, locate
     if stated:
         for extreme in (low, high):
             if not stated[0] <= extreme[0] <= stated[1]:
-                raise refuse(extreme, f"is outside the scale {stated[0]:g} to {stated[1]:g}")
+                raise refuse(extreme, f"is outside the scale {stated[0]:g} to {stated[1]:g}{_if_none(extreme)}")
         return
 
     total: Counter[float] = Counter()
@@ -50,6 +51,12 @@ def check_scale(tallies: list[Tally], stated: tuple[float, float] | None, locate
         total.update(dict(each["counts"]))
     values, counts = np.array(sorted(total.items())).T
     remedy = "state the scale with --scale MIN MAX"
+    if _has_spike_at_zero(values, counts):
+        raise refuse(
+            low,
+            f'is {counts[0] / counts.sum():.0%} of all the ratings, so it may stand for "not rated". '
+            f"If it does, pass --unrated 0; if it is the lowest rating, pass --scale 0 {high[0]:g}",
+        )
     if _has_long_tail(values, counts):
         raise refuse(
             high,
@@ -59,7 +66,25 @@ def check_scale(tallies: list[Tally], stated: tuple[float, float] | None, locate
     for extreme, sign in ((high, 1), (low, -1)):
         if (edge := _last_before_strays(sign * values[::sign], counts[::sign])) is not None:
             first, last = sorted((values[::sign][0], sign * edge))
-            raise refuse(extreme, f"is far from the others ({first:g} to {last:g}). Correct it, or {remedy}")
+            raise refuse(
+                extreme, f"is far from the others ({first:g} to {last:g}). Correct it, or {remedy}{_if_none(extreme)}"
+            )
+
+
+def _if_none(extreme: list[Any]) -> str:
+    return f'; if it stands for "not rated", pass --unrated {extreme[0]:.12g}'
+
+
+def _has_spike_at_zero(values: np.ndarray, counts: np.ndarray) -> bool:
+    """People who use the bottom of a scale also use the step above it, while counts thin out from zero upwards."""
+    if len(values) < 4 or values[0] != 0:
+        return False
+    return bool(
+        counts[0] >= COMMON * counts.sum()
+        and counts[0] > 3 * counts[1]
+        and counts[1] < 2 * counts[2:].max()
+        and _median(values[1:], counts[1:]) > values[-1] / 3
+    )
 
 
 def _median(values: np.ndarray, counts: np.ndarray) -> float:

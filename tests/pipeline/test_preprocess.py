@@ -64,9 +64,9 @@ def test_a_column_that_splits_by_time_hides_later_links(tmp_path):
 
 
 def test_three_users_with_one_constant_rating_each_fill_every_split(tmp_path):
-    data = prepare(tmp_path, frame("user item rating", ("a", "x", 4), ("b", "x", 4), ("c", "y", 4)))
+    data = prepare(tmp_path, frame("user item rating", ("a", "x", 4), ("b", "x", 4), ("c", "y", 4)), scale=(1, 5))
     assert sorted(data.rows.split) == [0, 1, 2]
-    assert (data.scale, data.global_mean[-1], data.rows.user_bucket.any()) == ((4, 4), 4, False)
+    assert (data.scale, data.global_mean[-1], data.rows.user_bucket.any()) == ((1, 5), 4, False)
     assert data.links.strength.shape == data.coclicks.count.shape == (0, 12)
 
 
@@ -131,7 +131,7 @@ def test_links_that_are_no_trust_are_dropped_and_counted(tmp_path, capsys, mutua
 @pytest.mark.parametrize(
     ("rows", "links", "options", "message"),
     [
-        (ROWS, frame("user friend", ("7.0", "8.0")), {}, "no id in the trust frame is a user"),
+        (ROWS, frame("user friend", ("x7", "x8")), {}, "no id in the trust frame is a user"),
         (ROWS, LINKS.assign(weight=1e300), {}, "row 1: the number 1e.300 is too large"),
         (ROWS.assign(split="test"), None, {}, "names no train rows"),
         (ROWS[:1], None, {}, "at least two are needed"),

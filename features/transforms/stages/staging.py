@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from features.core.dataset import TRAIN
 from features.core.errors import KithError
 from features.prepared.records import Block
-from features.reading import leftovers, locate
-from features.transforms import scale
+from features.reading import locate
+from features.transforms import scale, spellings
 from features.transforms.engine.hashing import draw
 from features.transforms.engine.runner import Report
 from features.transforms.engine.shards import SAMPLES_PER_SHARD
@@ -26,12 +26,15 @@ MAX_EVENT_TYPES = 100
 
 @dataclass(frozen=True)
 class Source:
-    """One file or frame."""
+    """One frame, file, or part of a large file."""
 
     table: str  # "rows", "links", or "users" for those who must stay though they have neither
     name: str
     blocks: Callable[[], Iterable[pa.Table]]
     in_memory: bool = False  # the driver stages it, as no worker could read it
+    listed_rows: int = 0  # those that it holds, before any are dropped
+    ignored: tuple[str, ...] = ()  # the input's columns that are not read
+    described_items: tuple[str, ...] = ()  # a sample of the item table's ids
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Staging:
     block_rows: int
 
     def stage(self, index: int, source: Source) -> Report:
-        blocks, columns, ignored = [], [], []
+        blocks, columns = [], []
         events: Counter[str] = Counter()
         for number, table in enumerate(filter(len, source.blocks())):
             block = self.complete(source.table, table, index)
@@ -53,8 +56,7 @@ class Staging:
             self.workspace.write(f"source-{index}", number, block)
             blocks.append(self._survey(block))
             columns = sorted(set(table.column_names) - {"line"})
-            ignored = leftovers.ignored(table)
-        return {"blocks": blocks, "columns": columns, "ignored": ignored, "events": dict(events)}
+        return {"blocks": blocks, "columns": columns, "ignored": source.ignored, "events": dict(events)}
 
     def complete(self, kind: str, table: pa.Table, index: int) -> Block:
         def text(name: str) -> pa.Array:
@@ -94,7 +96,9 @@ class Staging:
             return report
         # Sampling by the ids gives the same shards however the rows fall into files. `pair_key` would be slower
         # here, where most ids of a block differ.
-        ids = pa.table({name: block[name] for name in ("user", "item", "friend") if name in block}).to_pandas()
+        columns = {name: block[name] for name in ("user", "item", "friend") if name in block}
+        report["spellings"] = {name: spellings.sample(values) for name, values in columns.items()}
+        ids = pa.table(columns).to_pandas()
         key = pd.util.hash_pandas_object(ids, index=False, categorize=False).to_numpy()
         sampled = draw(key, "shard") < SAMPLES_PER_SHARD / self.block_rows
         report["users"] = block["user"].filter(sampled).to_pylist()

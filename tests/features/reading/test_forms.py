@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from features.reading import (
@@ -26,8 +26,8 @@ from features.reading import (
     ReadOptions,
     files,
     match,
-    read_blocks,
     read_frame,
+    source_blocks,
     text,
 )
 
@@ -38,15 +38,6 @@ ROWS = [["007", "1e3", 4.5], ["7", "NA", None], ["8", "zoë", -1]]
 def rows(frame):
     frame = frame.drop(columns="line").astype(object)
     return frame.where(frame.notna(), None).to_numpy().tolist()
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, kind=INTERACTIONS, name="file.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_frame(tmp_path / name, kind, ReadOptions(**options))
-
-    return read
 
 
 FORMS = {
@@ -217,18 +208,18 @@ def test_shards_are_read_in_order_and_some_may_be_empty(tmp_path):
 
 
 def test_addresses_go_through_beams_file_systems(tmp_path, monkeypatch):
-    systems = files._file_systems()
     from apache_beam.io.filesystem import FileMetadata
+    from apache_beam.io.filesystems import FileSystems
     from apache_beam.io.localfilesystem import LocalFileSystem
 
     class Bucket(LocalFileSystem):
         def _list(self, _):
             return [FileMetadata(f"bucket://b/{file.name}", 1) for file in tmp_path.iterdir()]
 
-        def open(self, path, *arguments):
-            return super().open(str(tmp_path / path.rpartition("/")[2]), *arguments)
+        def open(self, path, **options):
+            return super().open(str(tmp_path / path.rpartition("/")[2]), **options)
 
-    monkeypatch.setattr(systems, "get_filesystem", lambda _: Bucket(None))
+    monkeypatch.setattr(FileSystems, "get_filesystem", lambda _: Bucket(None))
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     assert rows(read_frame("bucket://b/*.gz", INTERACTIONS)) == ROWS
 
@@ -244,6 +235,8 @@ IDS = st.text('ab1 ,;"\n\t#é', min_size=1, max_size=5).filter(lambda id: id == 
     st.integers(0, 1),
 )
 def test_rows_and_line_numbers_survive_any_chunking(tmp_path_factory, pairs, delimiter, chunk, quoting):
+    # With tabs, quoted lines that are whole rows as they stand are taken for rows.
+    assume(delimiter != "\t" or not any("\n" in id for pair in pairs for id in pair))
     file, expected = io.StringIO(), []
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting)
     writer.writerow(["user", "item"])
@@ -254,8 +247,7 @@ def test_rows_and_line_numbers_survive_any_chunking(tmp_path_factory, pairs, del
     path.write_text(file.getvalue(), encoding="utf-8")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "CHUNK", chunk)
-        patch.setattr(text, "HEAD", 1)
-        blocks = list(read_blocks(str(path), PAIRS, ReadOptions(), 3))
+        blocks = list(source_blocks(str(path), PAIRS, ReadOptions(), 3))
     assert max(map(len, blocks)) <= 3
     assert pa.concat_tables(blocks).to_pylist() == expected
 

@@ -48,7 +48,6 @@ ROWS = {
 @pytest.mark.parametrize("cause", ROWS)
 def test_a_wrong_row(tmp_path, monkeypatch, cause, chunk):
     monkeypatch.setattr(text, "CHUNK", chunk)
-    monkeypatch.setattr(text, "HEAD", 8)
     path = tmp_path / "ratings.csv"
     assert refusal(path, (TOP + ROWS[cause]).encode(errors="surrogateescape")).startswith(f"{path}, line 7: {cause}")
 
@@ -56,8 +55,8 @@ def test_a_wrong_row(tmp_path, monkeypatch, cause, chunk):
 @pytest.mark.parametrize(
     ("kind", "content", "message"),
     [
-        (INTERACTIONS, "", " is empty"),
-        (INTERACTIONS, "# nothing yet\n\n", " is empty"),
+        (INTERACTIONS, "", " has no rows"),
+        (INTERACTIONS, "# nothing yet\n\n", " has no rows"),
         (INTERACTIONS, "user,item\n\n", " has no rows"),
         (INTERACTIONS, "user,thing\na,b\n", ", line 1: no item column among 'user', 'thing'; name the columns"),
         (INTERACTIONS, "wer,was\n1,2\n", ", line 1: no user column"),
@@ -105,7 +104,7 @@ def test_missing_and_damaged_files(tmp_path):
 def test_shards_with_different_columns(tmp_path):
     (tmp_path / "a.csv").write_text("user,item\n1,2\n")
     (tmp_path / "b.csv").write_text("user,item,rating\n1,2,3\n")
-    with pytest.raises(KithError, match="different columns"):
+    with pytest.raises(KithError, match=r"b\.csv has the columns item, rating, user, but"):
         read_frame(tmp_path, INTERACTIONS)
 
 

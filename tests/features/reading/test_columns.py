@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from features.core.errors import KithError
-from features.reading import INTERACTIONS, PAIRS, TRUST, ReadOptions, leftovers, read_frame, source_blocks
+from features.reading import INTERACTIONS, PAIRS, TRUST, ReadOptions, read_frame
+from features.reading.blocks import part_readers
 
 
 @pytest.fixture(params=["csv", "parquet", "frame"])
@@ -57,8 +58,8 @@ def test_a_column_that_looks_needed_is_refused_with_both_remedies(source, kind, 
     ],
 )
 def test_an_innocent_column_is_named_as_ignored(source, kind, columns):
-    (table,) = source_blocks(source(kind, **columns), kind, ReadOptions(), 10)
-    assert (table.column_names, leftovers.ignored(table)) == ([*kind.required, "line"], list(columns))
+    survey = part_readers(source(kind, **columns), kind, ReadOptions())[0].survey()
+    assert (tuple(survey.traits), survey.ignored) == (kind.required, set(columns))
 
 
 def test_a_mistyped_name_in_the_option_is_no_skip(source):
