@@ -7,12 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from features.core.errors import KithError
-from features.prepared import load, loading, publishing, read_manifest, records
+from features.prepared import examples, load, loading, publishing, read_manifest
 from features.prepared.schema import TABLES
 from features.transforms.engine.hashing import draw, pair_key
 from features.transforms.engine.workspace import Workspace
@@ -52,17 +53,25 @@ def test_loading_needs_neither_beam_nor_tensorflow(folder):
     assert subprocess.check_output([sys.executable, "-c", code, folder], cwd=root, text=True) == "set()\n"
 
 
-def test_beam_reads_the_records(tmp_path, monkeypatch):
-    import apache_beam as beam
-    from apache_beam.testing.util import assert_that, equal_to
+def test_tensorflow_parses_every_table_by_the_manifests_schema(tmp_path, monkeypatch):
+    from models.framework import tf
 
-    monkeypatch.setattr(records, "RECORD_ROWS", 2)
-    file = tmp_path / "numbers.tfrecord"
-    file.write_bytes(b"".join(records.encode(pa.table({"n": [1, 2, 3]}))))
-    assert records.decode(file.read_bytes())["n"].to_pylist() == [1, 2, 3]
-    with beam.Pipeline("FnApiRunner") as pipeline:
-        tables = pipeline | beam.io.ReadFromTFRecord(str(file)) | beam.Map(records.deserialize)
-        assert_that(tables | beam.Map(lambda table: table["n"].to_pylist()), equal_to([[1, 2], [3]]))
+    monkeypatch.setattr(examples, "EXAMPLE_ROWS", 100)
+    items = pd.DataFrame({"item": ["ü", "new"], "tags": ["a|é", None], "in_stock": [True, False]})
+    preprocess(ROWS, LINKS, item_table=items, output=tmp_path, tau=2)
+    manifest, tables = loading.read_tables(tmp_path)
+    assert list(manifest["schema"]) == list(TABLES)
+    for table, schema in manifest["schema"].items():
+        files = [str(tmp_path / manifest["generation"] / entry["name"]) for entry in manifest["files"][table]]
+        parsed = [tf.train.Example.FromString(record.numpy()) for record in tf.data.TFRecordDataset(files)]
+        for name, column in schema.items():
+            values = [value for example in parsed for value in example.features.feature[name].bytes_list.value]
+            ours = tables[table][name]
+            if column["dtype"] == "string":
+                assert [text.decode() for text in values] == (ours.flatten() if column["shape"] else ours).to_pylist()
+            else:
+                found = tf.reshape(tf.io.decode_raw(b"".join(values), column["dtype"]), [-1, *column["shape"]])
+                np.testing.assert_array_equal(found.numpy(), ours, strict=True)
 
 
 def test_the_hash_behind_splits_and_folds_never_changes():

@@ -168,7 +168,7 @@ def test_a_vocabulary_past_the_limit_is_refused(tmp_path, monkeypatch):
         ("", ["--trsut", "t.csv"], "unrecognized arguments: --trsut t.csv"),
         ("", ["--direct_num", "2"], "unrecognized arguments"),
         ("", ["--direct_num_workers", "two"], "invalid int value"),
-        ("", ["--temp_location", "nowhere://tmp"], "--temp_location: Unable to get filesystem"),
+        ("", ["--temp_location", "nowhere://tmp"], "--temp_location: cannot reach nowhere://tmp"),
         ("", ["--runner", "Rapid"], "cannot use the runner Rapid"),
     ],
 )

@@ -79,8 +79,8 @@ def view_of(data, view):
     rows, seen, held = rows_of(data), data.rows_in(view), data.links_in(view)
     facts = {"global_mean": data.global_mean[view]}
     for side, nodes in (("user", data.users), ("item", data.items)):
-        present = nodes.count[:, view] > 0
-        facts[f"{side}_count"] = dict(zip(nodes.ids[present], nodes.count[present, view], strict=True))
+        present = np.bincount(getattr(data.rows, side)[seen], minlength=len(nodes.ids)) > 0
+        facts[f"{side}_count"] = {node: n for node, n in zip(nodes.ids, nodes.count[:, view], strict=True) if n}
         facts[f"{side}_mean"] = dict(zip(nodes.ids[present], nodes.mean[present, view], strict=True))
         bucket = getattr(data.rows, f"{side}_bucket")[:, view]
         facts[f"{side}_bucket"] = {(rows.user[at], rows.item[at]): bucket[at] for at in np.flatnonzero(seen)}

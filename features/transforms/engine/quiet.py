@@ -1,15 +1,23 @@
-"""Beam's logging is not ours to show: a failed stage raises, with its cause."""
+"""The few messages of Beam's that would mislead a user. All its other warnings and errors show."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+
+FAULT_MARK = "kith-fault:"
+
+# By logger, a part of each message.
+NOISE = {
+    "root": "apitools not found",  # on import, about BigQuery
+    "apache_beam.runners.worker.sdk_worker_main": "No semi_persistent_directory found",  # local workers need none
+    # The tracebacks of a fault that the driver then reports in one line.
+    "apache_beam.runners.common": FAULT_MARK,
+    "apache_beam.runners.worker.sdk_worker": FAULT_MARK,
+}
 
 
-@contextmanager
-def quiet() -> Iterator[None]:
-    before = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logging.disable(before)
+def hide_noise() -> None:
+    for logger in NOISE:
+        logging.getLogger(logger).addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return NOISE.get(record.name, FAULT_MARK) not in record.getMessage()

@@ -6,17 +6,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from features import storage
 from features.core.errors import KithError
 from features.prepared import records
 from features.prepared.records import Block
-from features.transforms.engine.options import new_pipeline
-from features.transforms.engine.quiet import quiet
+from features.transforms.engine.options import new_pipeline, workers_lack_options
+from features.transforms.engine.quiet import FAULT_MARK
+from features.transforms.engine.waiting import wait_for
 from features.transforms.engine.workspace import Workspace
 
 Report = dict[str, Any]  # the little that a task tells the driver, as JSON
@@ -24,7 +27,7 @@ Addressed = Iterable[tuple[int, str, Block]]  # shard, table, rows
 Parcel = tuple[str, bytes]
 
 # Runners wrap a worker's exception in their own ways, but all of them keep its text.
-FAULT = re.compile(r"kith-fault:([0-9a-f]+):")
+FAULT = re.compile(f"{FAULT_MARK}([0-9a-f]+):")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Runner:
 
     def map(self, stage: str, tasks: int, work: Callable[[int], Report]) -> list[Report]:
         """Run `work` for each task."""
-        self._run(stage, range(tasks), "Work" >> beam.Map(_work, work))
+        self._run(stage, range(tasks), "Work" >> beam.Map(_work, self._sent(work)))
         return self._reports(stage, tasks)
 
     def shuffle(
@@ -47,28 +50,26 @@ class Runner:
     ) -> list[Report]:
         """Run `scatter` for each task, then `gather` on the rows addressed to each shard, in no fixed order."""
         steps = (
-            "Scatter" >> beam.FlatMap(parcels, scatter)
+            "Scatter" >> beam.FlatMap(parcels, self._sent(scatter))
             | "ByShard" >> beam.GroupByKey()
-            | "Gather" >> beam.Map(gathered, gather)
+            | "Gather" >> beam.Map(gathered, self._sent(gather))
         )
         self._run(stage, tasks, steps)
         return self._reports(stage, shards)
 
     def _run(self, stage: str, tasks: Sequence[Any], steps: beam.PTransform) -> None:
         try:
-            with quiet():
-                pipeline = new_pipeline(self.options)
-                reports = pipeline | "Tasks" >> beam.Create(tasks) | stage >> steps
-                _ = reports | "Report" >> beam.Map(_report, self.workspace, stage)
-                result = pipeline.run()
-                try:
-                    result.wait_until_finish()
-                finally:
-                    _disconnect(result)
+            pipeline = new_pipeline(self.options)
+            reports = pipeline | "Tasks" >> beam.Create(tasks) | stage >> steps
+            _ = reports | "Report" >> beam.Map(_report, self._sent(self.workspace.put), stage)
+            wait_for(pipeline.run(), stage)
         except Exception as error:
             if fault := FAULT.search(str(error)):
                 raise KithError(bytes.fromhex(fault[1]).decode()) from None
             raise
+
+    def _sent(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return partial(_with_file_systems, self.options, function) if workers_lack_options(self.options) else function
 
     def _reports(self, stage: str, count: int) -> list[Report]:
         reports = [json.loads(self.workspace.get(f"{stage}-{index}.json")) for index in range(count)]
@@ -78,10 +79,9 @@ class Runner:
         return reports
 
 
-def _disconnect(result: Any) -> None:
-    """The Dask runner opens a client for each pipeline, perhaps with a cluster of its own, and never closes it."""
-    if client := getattr(result, "client", None):
-        client.close()
+def _with_file_systems(options: PipelineOptions, function: Callable[..., Any], *arguments: Any) -> Any:
+    storage.configure(options)
+    return function(*arguments)
 
 
 @contextmanager
@@ -89,7 +89,7 @@ def _disk_faults_marked() -> Iterator[None]:
     try:
         yield
     except (OSError, KithError) as error:
-        raise RuntimeError(f"kith-fault:{str(error).encode(errors='replace').hex()}: {error}") from None
+        raise RuntimeError(f"{FAULT_MARK}{str(error).encode(errors='replace').hex()}: {error}") from None
 
 
 def _work(task: int, work: Callable[[int], Report]) -> tuple[int, Report]:
@@ -120,7 +120,7 @@ def gathered(
         return shard, gather(shard, blocks)
 
 
-def _report(result: tuple[int, Report], workspace: Workspace, stage: str) -> None:
+def _report(result: tuple[int, Report], put: Callable[[str, list[bytes]], None], stage: str) -> None:
     index, report = result
     with _disk_faults_marked():
-        workspace.put(f"{stage}-{index}.json", [json.dumps(report).encode()])
+        put(f"{stage}-{index}.json", [json.dumps(report).encode()])
