@@ -1,6 +1,7 @@
 """From a folder of prepared data to a `Dataset`."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -13,6 +14,9 @@ from features.core.errors import KithError
 from features.prepared import examples, items, migration, records
 from features.prepared.manifest import Manifest, damaged, file_entry, read_manifest
 from features.prepared.records import Block
+
+# The manifest's count of a table's rows, where it is not named after the table.
+LENGTHS = {"events": "rows_read", "item_histories": "rows", "item_table": "listed_items"}
 
 
 def load(path: storage.Place) -> Dataset:
@@ -55,7 +59,10 @@ def read_tables(
     while True:
         manifest = read_manifest(folder)
         try:
-            tables = {name: _joined(list(map(narrow, _read(folder, manifest, name)))) for name in manifest["files"]}
+            tables = {
+                name: _joined(map(narrow, _read(folder, manifest, name)), manifest["counts"][LENGTHS.get(name, name)])
+                for name in manifest["files"]
+            }
         except KithError:
             # A job that replaced the data meanwhile is no damage: read what it wrote.
             if read_manifest(folder) == manifest:
@@ -79,15 +86,21 @@ def _read(folder: storage.Place, manifest: Manifest, table: str) -> Iterator[Blo
             yield from examples.decode(content, manifest["schema"][table])
 
 
-def _joined(parts: list[Block]) -> Block:
-    """Join one column at a time and let its parts go, so that the data is never held twice."""
-    block = {}
-    for name in list(parts[0]):
-        column = [part.pop(name) for part in parts]
-        block[name] = np.concatenate(column) if isinstance(column[0], np.ndarray) else pa.concat_arrays(column)
-        del column
-        pa.default_memory_pool().release_unused()
-    return block
+def _joined(parts: Iterable[Block], rows: int) -> Block:
+    """Copy each record's numbers into place as it comes, so that the data is never held twice."""
+    numbers: Block = {}
+    text, start = defaultdict(list), 0
+    for part in parts:
+        for name, column in part.items():
+            if not isinstance(column, np.ndarray):
+                text[name].append(column)
+                continue
+            if name not in numbers:
+                numbers[name] = np.empty((rows, *column.shape[1:]), column.dtype)
+            numbers[name][start : start + len(column)] = column
+        start += len(column)
+    pa.default_memory_pool().release_unused()
+    return numbers | {name: pa.concat_arrays(columns) for name, columns in text.items()}
 
 
 def _as_loaded(block: Block) -> Block:
@@ -98,7 +111,8 @@ def _as_loaded(block: Block) -> Block:
 
 def _shared(column: np.ndarray, other: np.ndarray) -> np.ndarray:
     """`other` in place of an equal column, as where no pair recurs."""
-    return other if np.array_equal(column, other, equal_nan=True) else column
+    bits = f"u{column.itemsize}"  # compared as bits, NaN equals NaN
+    return other if np.array_equal(column.view(bits), other.view(bits)) else column
 
 
 def _broadcast_if_constant(column: np.ndarray) -> np.ndarray:
