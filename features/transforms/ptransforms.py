@@ -19,7 +19,7 @@ is short for
     )
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
@@ -34,7 +34,7 @@ from features.transforms.settings import BLOCK_ROWS, DataSettings
 from features.transforms.sources import sources_of
 from features.transforms.stages.coclicks import CoClicking
 from features.transforms.stages.merging import Merging
-from features.transforms.stages.reading import Reading, first_plan
+from features.transforms.stages.reading import SourceStaging, first_plan
 from features.transforms.stages.splitting import Splitting
 from features.transforms.stages.statistics import Statistics
 from features.transforms.stages.trust import Trust
@@ -70,14 +70,15 @@ class FindSources(beam.PTransform):
         return before | "Once" >> once | "Plan" >> beam.Map(self._plan)
 
     def _plan(self, _: Any) -> Plan:
-        sources = sources_of("rows", self.interactions, reading.ReadOptions(), self.block_rows)
         origin = {"name": str(self.interactions), "synthetic": False, "graph": "real"}
+        item_table = None
+        if self.item_table:
+            item_table, origin["item_table"] = reading.read_item_table(self.item_table), str(self.item_table)
+        options, scale_stated = reading.ReadOptions(), bool(self.settings.scale)
+        sources = sources_of("rows", self.interactions, options, self.block_rows, None, scale_stated, item_table)
         if self.trust:
             options = reading.ReadOptions(extra=self.settings.edge_features)
             sources += sources_of("links", self.trust, options, self.block_rows)
-        if self.item_table:
-            origin["item_table"] = str(self.item_table)
-        item_table = reading.read_item_table(self.item_table) if self.item_table else None
         return first_plan(Workspace.inside(self.scratch), sources, item_table, self.settings, origin, self.block_rows)
 
 
@@ -111,7 +112,7 @@ class Stage(beam.PTransform):
 class ReadEvents(Stage):
     """Reads the files into blocks, and settles each event type's role."""
 
-    work, progress = Reading, "reading"
+    work, progress = SourceStaging, "reading"
 
 
 class MergeEvents(Stage):
@@ -158,7 +159,7 @@ class WritePreparedData(beam.PTransform):
     def expand(self, plans: beam.PCollection) -> beam.PCollection:
         # The shuffle keeps a runner from repeating the write after the scratch files have gone.
         written = plans | "Write" >> beam.Map(self._write) | beam.Reshuffle()
-        return written | "Clear" >> beam.FlatMapTuple(_clear)
+        return written | "Clear" >> beam.MapTuple(_clear)
 
     def _write(self, plan: Plan) -> tuple[Workspace, Manifest]:
         with publishing.claimed(self.output):
@@ -188,6 +189,6 @@ def _conclude(_: int, group: tuple[Iterable[MapWork | ShuffleWork], Iterable[tup
     return work.conclude([report for _, report in sorted(reports, key=lambda numbered: numbered[0])])
 
 
-def _clear(workspace: Workspace, manifest: Manifest) -> Iterator[Manifest]:
+def _clear(workspace: Workspace, manifest: Manifest) -> Manifest:
     workspace.clear()
-    yield manifest
+    return manifest

@@ -43,7 +43,7 @@ def staging_of(plan: Plan) -> Staging:
     return Staging(plan.workspace, plan.settings.edge_features, plan.block_rows)
 
 
-class Reading(MapWork):
+class SourceStaging(MapWork):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.unread = [index for index in range(len(plan.sources)) if index not in plan.staged]
