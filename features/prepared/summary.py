@@ -69,5 +69,5 @@ def summary(manifest: Manifest) -> str:
 
 def _item_column(column: Manifest) -> str:
     values = f", with {column['values']:,} distinct values" if "values" in column else ""
-    missing = f"; missing for {column['missing']:,} items" if column["missing"] else ""
+    missing = f"; missing: {column['missing']:,}" if column["missing"] else ""
     return f"  Column {column['name']!r}: {column['type']}{values}{missing}"

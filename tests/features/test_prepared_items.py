@@ -19,7 +19,7 @@ ITEMS = pd.DataFrame(
         "brand": ["zed", "acme", None],
         "tags": ["y|x|y", None, "z"],
         "price": [0.1, None, 40],
-        "in_stock": ["true", "false", None],
+        "in_stock": [True, False, None],
     }
 )
 
@@ -39,7 +39,7 @@ def test_columns_are_typed_and_aligned_with_the_item_numbers(tmp_path, capsys, m
     np.testing.assert_array_equal(price.values, [np.nan, np.nan, 40, 0.1, np.nan])
     assert in_stock.values.tolist() == [MISSING, 0, MISSING, 1, MISSING]
     said = capsys.readouterr().err
-    for words in ("no events yet: 1\n", "does not list: 1\n", "'tags': list, with 3 distinct values; missing for 1 "):
+    for words in ("no events yet: 1\n", "does not list: 1\n", "'tags': list, with 3 distinct values; missing: 1\n"):
         assert words in said
 
 
