@@ -53,7 +53,7 @@ def test_an_address_is_published_to_guarded_and_pruned(exported, store, small_da
     small.prepare("broken", rows.assign(item=rows["item"] + ".0"), links)
     with pytest.raises(SystemExit, match="3"):
         command.run(train.main, f"--model hosr --data broken --output other --export-to {base}".split())
-    assert "has the spelling changed?" in capsys.readouterr().err
+    assert "item ids, which now look like" in capsys.readouterr().err
     assert store.files == before
 
     train.train("hosr", small_data, "run", settings=SETTINGS, resume=True, export_to=base, keep=1, force=True)
@@ -87,7 +87,7 @@ def test_an_export_without_a_summary_is_compared_by_what_it_has(release, base, t
     gate.check_quality(json.loads(Path("runs/kith-rating-plain/metrics.json").read_text()))
     broken = {
         "shuffled or renumbered": renamed(data, "users", np.random.default_rng(0).permutation),
-        "item ids; has the spelling": renamed(data, "items", lambda ids: ids + ".0"),
+        "item ids, which now look like": renamed(data, "items", lambda ids: ids + ".0"),
         "every rating is 0": rated(data, 0),
     }
     for words, changed in broken.items():

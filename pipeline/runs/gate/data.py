@@ -95,8 +95,8 @@ def _changed_ids(period: Period, rows: HashedRows, dataset: Dataset) -> str:
     sides = ("user", period.users, rows.user, dataset.users), ("item", period.items, rows.item, dataset.items)
     for side, sketch, hashes, nodes in sides:
         if (left := sketch.found_in(np.unique(hashes)).estimate) < LEAST_SHARE_KEPT:
-            example = nodes.ids[len(nodes.ids) // 2]
-            return f", and about {left:.0%} of their {side} ids; has the spelling changed, to that of {example!r}?"
+            ids = f"{side} ids, which now look like {nodes.ids[len(nodes.ids) // 2]!r}"
+            return f", and about {left:.0%} of their {ids}; have they been respelled, shuffled or renumbered?"
     return "; have the user or item ids been shuffled or renumbered?"
 
 
