@@ -152,6 +152,7 @@ class PartReader:
                     raise KithError(f"{raw.where}: {own} columns, but {options.columns_option} names {len(named)}")
                 folders = [pa.repeat(value, len(raw.lines)) for value in keys.values()]
                 raw = replace(raw, names=named + names[len(named) :], columns=raw.columns + folders)
+                raw = columns.join_clock(raw) if len(raw.lines) and "timestamp" in self.kind.spellings else raw
                 found = columns.find(raw, own, self.kind, options) if len(raw.lines) else {}
                 if found and self.kind == ITEMS:
                     found |= {OTHER + raw.names[at]: at for at in columns.unread(raw, found)}

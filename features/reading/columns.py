@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from features.core.errors import KithError
 from features.reading import cells
-from features.reading.kinds import ITEMS, SCORES, TRUST, Kind
+from features.reading.kinds import ITEMS, SCORES, TRUST, Kind, plain
 from features.reading.options import ReadOptions
 
 UNNAMED = r"[\W_]*$|Unnamed: \d+$|__index_level_\d+__$"
@@ -38,9 +40,15 @@ UNDOING = (
     r"(dislike|hate|skip|hid(e|den)|delete|remove|return|refund|cancel|block|ban|mute|reject|revoke|distrust"
     r"|un(follow|friend|like|subscribe))([lpn]?e?d)?"
 )
-DOING = r"\b(liked?|click(ed)?|purchased|bought|converted|positive|recommend(ed)?|up|accepted|confirmed|active|train)$"
+DOING = (
+    r"\b(liked?|click(ed)?|purchased|bought|converted|positive|recommend(ed)?|up"
+    r"|accepted|approved|confirmed|active|train)$"
+)
 STATE = r"\b(type|kind|status|state|action|event|activity|interaction|relation(ship)?|reaction|sentiment|thumbs?)\b"
-STATES = rf"^({UNDOING}|foe|enemy|pending|requested|declined|negative|(thumbs?.?)?down|view|click|purchase|buy|cart)$"
+STATES = (
+    rf"^({UNDOING}|foe|enemy|pending|requested|declined|negative|(thumbs?.?)?down"
+    r"|(page.?)?view|pv|impression|click|like|fav|purchase|buy|(add.?to.?)?cart)$"
+)
 
 
 def shape(values: pa.Array) -> str:
@@ -64,6 +72,17 @@ def suggest(kind: Kind, columns: Sequence[pa.Array], options: ReadOptions, found
 def _option(found: dict[str, int], width: int, options: ReadOptions) -> str:
     named = {at: name for name, at in found.items()}
     return f"{options.columns_option} {','.join(named.get(at, '_') for at in range(width))}"
+
+
+def join_clock(raw: cells.Raw) -> cells.Raw:
+    """A `date` column and a `time` column that holds the clock are one timestamp."""
+    at = {plain(name): position for position, name in enumerate(raw.names)}
+    if not at.keys() >= {"date", "time"} or not cells.every(cells.distinct(raw.columns[at["time"]]), r"^\d\d?:\d\d"):
+        return raw
+    names, columns = list(raw.names), list(raw.columns)
+    date, clock = (cells.present(columns[at[name]]) for name in ("date", "time"))
+    columns[at["date"]], names[at["time"]] = pc.coalesce(pc.binary_join_element_wise(date, clock, " "), date), "_"
+    return replace(raw, names=names, columns=columns)
 
 
 def find(raw: cells.Raw, own: int, kind: Kind, options: ReadOptions) -> dict[str, int]:
@@ -126,7 +145,9 @@ def check(raw: cells.Raw, found: dict[str, int], kind: Kind, options: ReadOption
 def _turns(words: str, values: pa.Array, kind: Kind) -> str:
     """What to read a column as, if it turns the meaning of any of these rows."""
     true_or_when = r"(?i)^(true|t|yes|y|1|1\.0|\d{4}-\d\d-.*|\d{9,})$"
-    if re.search(rf"\b({UNDOING}|test|holdout)\b", words) and cells.some(cells.distinct(values), true_or_when):
+    if re.search(rf"\b({UNDOING}|negative|not interested|pending|spam|test|holdout)\b", words) and cells.some(
+        cells.distinct(values), true_or_when
+    ):
         return "blocked" if kind == TRUST else "event"
     undone = re.search(DOING, words) and shape(values) == "flags"
     if undone or (re.search(f"{STATE}|{VERDICTS}", words) and cells.some(cells.distinct(values), f"(?i){STATES}")):

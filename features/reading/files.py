@@ -75,11 +75,16 @@ def find(pattern: storage.Place) -> list[Part]:
 
 def _listed(pattern: str) -> set[tuple[str, int]]:
     if storage.is_address(pattern):
-        with reaching(pattern, "list") as system:
-            found = system.match([pattern])[0].metadata_list
+        try:
+            with reaching(pattern, "list") as system:
+                found = system.match([pattern])[0].metadata_list
+        except KithError as error:
+            if pattern.endswith("/**") and "not a directory" in str(error):  # HDFS, of an empty file
+                return set()
+            raise
         files = {(file.path, file.size_in_bytes) for file in found if file.size_in_bytes}
         # Beam lists a folder as an empty file or, in an object store, not at all.
-        folders = [file.path for file in found if not file.size_in_bytes and "=" in file.path.rpartition("/")[2]]
+        folders = [file.path for file in found if system.has_dirs() and not file.size_in_bytes]
         folders += [] if files or folders or pattern.endswith("**") else [pattern]
         return files.union(*(_listed(f"{name.rstrip('/')}/**") for name in folders))
     named = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)  # a name may hold [ or *

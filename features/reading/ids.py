@@ -7,9 +7,12 @@ import pyarrow.compute as pc
 from features.core.limits import MAX_ID_BYTES
 from features.reading import cells
 
-MARKER = r"^(\\N|NULL|null|\(null\)|None|NaN|nan|#?N/A|n/a|<NA>|undefined|__HIVE_DEFAULT_PARTITION__|0{8}-[-0]{27})$"
+MARKER = (
+    r"^(\\N|NULL|null|None|NaN|nan|#?N/A|n/a|<NA>|undefined|\((null|none|not set)\)|\[deleted\]|#(REF|VALUE|NULL)!"
+    r"|__HIVE_DEFAULT_PARTITION__|0{8}-[-0]{27})$"
+)
 # These may be someone's name, so they are markers only among ids that all hold a digit.
-WORD_MARKER = r"(?i:^(na|nan|null|none|nil|unknown|anonymous|guest|missing|-1(\.0+)?|[-?.])$)"
+WORD_MARKER = r"(?i:^(na|nan|null|none|nil|unknown|anonymous|guest|missing|-(1|9{2,})(\.0+)?|[-?.])$)"
 WHOLE = r"^-?(0|[1-9]\d*)(\.0+)?$|^\d(\.\d+)?e\+\d+$"
 # The apostrophe that keeps a spreadsheet from running @1, and the formula that keeps the zeros of 007.
 GUARD = r"""^'('*[-+=@－＋＝＠](?s:.*))$|^="([^"]*)"$"""

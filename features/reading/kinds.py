@@ -14,7 +14,9 @@ TIMESTAMP = (
     "timestamp timestamps timestampms time ts date datetime unixtime created createdat creationdate ratedat"
     " eventtime eventdate eventtimestamp ratingdate reviewdate unixreviewtime since / reviewtime dt"
 )
-EVENT = "event eventtype eventname action actiontype behavior behaviour behaviortype behaviourtype interactiontype"
+EVENT = (
+    "eventtype eventtypeid eventname action actiontype behavior behaviour behaviortype behaviourtype interactiontype"
+)
 TRUSTOR = "user u uid trustor truster source src from fromuser fromnode sourceuser follower user1 usera node1 id1"
 TRUSTEE = "friend trustee target dst to touser tonode targetuser followee followed user2 userb node2 id2"
 

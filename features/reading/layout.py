@@ -41,7 +41,9 @@ def find_layout(path: str, head: list[str], kind: Kind, options: ReadOptions) ->
     uncommented = [(number, re.sub(r"^\s*[#%]+ *", "", line)) for number, line in comment]
     layout = _named(path, lines, kind) or _named(path, uncommented + lines[:1], kind, strict=True)
     layout = layout or _unnamed(path, lines, comment, kind, options)
-    ruled = re.fullmatch(r"\s*--[-+|,;\s]*", "".join(head[layout.start - 1 : layout.start]))  # psql underlines a header
+    ruled = re.fullmatch(
+        r"[+|:\s]*+--[-+|:,;\s]*", "".join(head[layout.start - 1 : layout.start])
+    )  # psql underlines a header
     return replace(layout, start=layout.start + bool(ruled))
 
 

@@ -19,7 +19,7 @@ from features.reading.layout import SPACES, Layout, one_character
 from features.reading.places import locate
 
 CHUNK = 1 << 22  # characters split at a time
-FOOTER = r"(\(\d+ rows?( affected)?\)|\\\.)$"  # what psql, sqlcmd and COPY put below a table
+FOOTER = r"(\(\d+ rows?( affected)?\)|\\\.|\+-[-+]*)$"  # what databases print below a table
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
 

@@ -13,6 +13,8 @@ from features.reading import cells
 from features.reading.options import ReadOptions
 
 SERIAL_1970, SERIAL_1990, SERIAL_2050 = 25_569, 32_874, 54_789  # a spreadsheet counts days
+LAST_YEAR = datetime.date.today().year + 1  # that a short year may stand for, as a log is of the past
+RECENT = "|".join(f"{year % 100:02}" for year in range(2000, LAST_YEAR + 1))
 ERAS = np.outer(1000.0 ** np.arange(4), [1e8, 4.2e9]).ravel()  # 1973 to 2103, in s, ms, µs and ns
 COUNT = r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$"
 M, D, CLOCK = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])(?:([0-5]\d)(?:([0-5]\d)(\d{3})?)?)?"
@@ -22,15 +24,15 @@ THREE = r"^(?P<a>\d\d?)(?P<mark>[-/. ]) ?(?P<b>\d\d?)[-/.,] ?(?P<c>\d{4}|\d\d)(?
 ORDERS = {"day": (2, 1, 0), "month": (2, 0, 1), "year": (0, 1, 2)}  # where the year, month and day stand
 # pandas would complete "10:30", "March" or "now" from the clock.
 WHOLE_DATE = (
-    r"(?i)^\d{4}[-/.](0?\d|1[0-2])[-/.]\d|^\d{8}|\d[-\w ]*[a-z]{3}\w*[-., ]+\d\d|[a-z]{3}\w*\.? +\d\w*,? .*\d\d"
+    r"(?i)^\d{4}[-/.](0?\d|1[0-2])[-/.]\d|^\d{8}|\d[-\w ]*[a-z]{3}\w*[-., ]+\d{4}|[a-z]{3}\w*\.? +\d\w*,? .*\d\d"
 )
 REWRITES = {
     r"(?:GMT|UTC) ?([-+]\d)": r"\1",  # pandas would reverse the sign of GMT+2
     r"([-+]\d\d:?\d\d|Z) ?(\[.*\]|\(.*\)|[A-Z]{3,4})$": r"\1",  # the offset says all
     r"^\[?(\d\d)/(\w{3})/(\d{4}):([^\]]*)\]?$": r"\1 \2 \3 \4",  # web servers
     r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",  # Oracle
-    r"^(\d\d?)[- ]([A-Za-z]{3,9})[- ](69|[7-9]\d)\b": r"\1 \2 19\3",
-    r"^(\d\d?)[- ]([A-Za-z]{3,9})[- ](\d\d)\b": r"\1 \2 20\3",
+    r"^(?:\w+, )?(\d\d?)[- ]([A-Za-z]{3,9})[- ](69|[7-9]\d)\b": r"\1 \2 19\3",
+    rf"^(?:\w+, )?(\d\d?)[- ]([A-Za-z]{{3,9}})[- ]({RECENT})\b": r"\1 \2 20\3",
 }
 ZONE = r" \[?(?P<zone>[A-Z][A-Za-z]+/[-+\w/]+|[A-Z]{1,3}[DSE]T|MSK|HKT|SGT)\b\]?"
 HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "WET": 0, "WEST": 1, "CET": 1}
@@ -41,10 +43,11 @@ def traits(values: pa.Array, options: ReadOptions) -> set[str]:
     if pa.types.is_temporal(values.type):
         return set()
     written = _written(cells.distinct(values))
-    counts = cells.numbers(written.filter(pc.match_substring_regex(written, COUNT))).to_numpy()
+    digits = written.filter(pc.match_substring_regex(written, COUNT))
+    counts = cells.numbers(digits).to_numpy()
     found = {f"era {era}": True for era in np.unique(np.searchsorted(ERAS, counts[counts > 0], side="right"))}
-    found |= {"counts": bool(len(counts)), "not serial": not np.all((counts > SERIAL_1990) & (counts < SERIAL_2050))}
-    found |= {"not packed": not cells.every(written, PACKED), "not other": not cells.every(written, OTHER_PACKED)}
+    found |= {"not serial": not np.all((counts > SERIAL_1990) & (counts < SERIAL_2050))}
+    found |= {"not packed": not cells.every(digits, PACKED), "not other": not cells.every(digits, OTHER_PACKED)}
     if options.time_format not in (None, "count"):  # the other file's times may have a form of their own
         found["formatted"] = _parsed(written[:1000], options.time_format).is_valid().true_count > 0
     if len(three := pc.extract_regex(written, THREE).drop_null()):
@@ -61,15 +64,15 @@ def read(values: pa.Array, known: set[str], options: ReadOptions) -> pa.Array:
     if "formatted" in known:
         result = _parsed(values, options.time_format)
     else:
-        dated = values
-        if "not packed" not in known and not stated:
+        counted, dated = pc.match_substring_regex(values, COUNT), values
+        if counted.true_count and "not packed" not in known and not stated:
             dated = pc.replace_substring_regex(values, PACKED, r"\1-\2-\3T\4:\5:\6.\7")
             for pattern, filled in ((r"T:", "T00:"), ("::", ":00:"), (r":\.", ":00."), (r"\.$", "")):
                 dated = pc.replace_substring_regex(dated, pattern, filled)
+            dated, counted = pc.if_else(counted, dated, values), pc.and_(counted, False)
         elif "not other" not in known and not stated:
             cause = "{} may be a date or a count; say which, as in --time-format %y%m%d, %d%m%Y or count"
-            cells.refuse(values.is_valid(), values, cause)
-        counted = pc.match_substring_regex(dated, COUNT)
+            cells.refuse(counted, values, cause)
         result = _counts(cells.numbers(pc.if_else(counted, dated, None)), known, stated)
         result = pc.coalesce(result, _dates(pc.if_else(counted, None, dated), known, options.day_first))
     cause = "{} is not a time; write it as 2024-01-31 18:30, or give its form, as in --time-format '%d.%m.%Y %H:%M'"
@@ -78,6 +81,8 @@ def read(values: pa.Array, known: set[str], options: ReadOptions) -> pa.Array:
 
 
 def _written(values: pa.Array) -> pa.Array:
+    if isinstance(values.type, pa.BaseExtensionType):  # a pandas period is stored as a count of its own unit
+        raise ValueError("convert it to timestamps")
     values = cells.present(values)
     return pc.if_else(pc.starts_with(values, "0000-00-00"), None, values)  # MySQL's "no date"
 
@@ -101,7 +106,7 @@ def _dates(values: pa.Array, known: set[str], day_first: bool | None) -> pa.Arra
             cause = f"{{}} may have the {' or the '.join(orders)} first; say which with --day-first, --month-first or"
             cells.refuse(three.is_valid(), values, f"{cause}, as in --time-format %y/%m/%d")
         ordered = _year_first(three, order := (*orders, "day")[0])
-        cause = f"{{}} does not have the {order} first, as other dates or the options say"
+        cause = f"{{}} does not fit the order of the other dates or the options ({order} first); try --time-format"
         cells.refuse(pc.and_(ordered.is_null(), three.is_valid()), values, cause)
         values = pc.coalesce(ordered, values)
     for zone in (None, "UTC"):
@@ -137,8 +142,8 @@ def _year_first(three: pa.StructArray, order: str) -> pa.Array:
     years = year.cast(pa.int16())
     years = pc.add(years, pc.if_else(pc.less(years, 69), 2000, pc.if_else(pc.less(years, 100), 1900, 0)))
     date = pc.binary_join_element_wise(years.cast(pa.string()), *(pc.utf8_lpad(n, 2, "0") for n in (month, day)), "-")
-    size = pc.binary_length(year)  # a log has no short year in the future
-    past = pc.or_(pc.equal(size, 4), pc.and_(pc.equal(size, 2), pc.less_equal(years, datetime.date.today().year + 1)))
+    size = pc.binary_length(year)
+    past = pc.or_(pc.equal(size, 4), pc.and_(pc.equal(size, 2), pc.less_equal(years, LAST_YEAR)))
     fits = pc.and_(past, pc.match_substring_regex(date, f"-{M}-{D}$"))
     return pc.if_else(fits, pc.binary_join_element_wise(date, rest, ""), None)
 

@@ -38,7 +38,8 @@ def divide(files: Sequence[PartReader], survey: Surveyor) -> list[tuple[PartRead
 
     divided, lines = [], [0] * len(files)
     for span, reader in parts.items():
-        found = done[span] or reader.survey()  # a whole file fails again here, with the true line
+        found = done[span]
+        assert found, "the survey of a whole file raises its fault"
         divided.append((replace(reader, part=replace(reader.part, lines_before=lines[span[0]])), found))
         lines[span[0]] += found.end
     return divided

@@ -11,6 +11,7 @@ import scipy.sparse
 
 from features.core.errors import KithError
 from features.reading import INTERACTIONS, PAIRS, TRUST, ReadOptions, read_frame
+from tests.stores import store  # noqa: F401
 
 FRAME = pd.DataFrame({"user": ["1", "1", "2"], "item": ["007", "b", "b"], "rating": [4.5, 2, 3]})
 EXPECTED = FRAME.to_dict("list")
@@ -50,6 +51,8 @@ DIALECTS = {
     "write.table": '"user" "item" "rating" "text"\n"1" 1 "007" 4.5 "a \\"b\\""\n"2" 1 "b" 2 "c d"\n"5" 2 "b" 3 NA\n',
     "write.table with no quotes": "user\titem\trating\n1\t1\t007\t4.5\n2\t1\tb\t2\n3\t2\tb\t3\n",
     "psql": " user | item | rating\n------+------+-------\n 1 | 007 | 4.5\n 1 | b | 2\n 2 | b | 3\n(3 rows)\n",
+    "mysql": "+--+--+--+\n| user | item | rating |\n+--+--+--+\n| 1 | 007 | 4.5 |\n|1|b|2|\n|2|b|3|\n+--+--+--+\n",
+    "Markdown": "| user | item | rating |\n|---|:--|--:|\n| 1 | 007 | 4.5 |\n|1|b|2|\n|2|b|3|\n",
     "COPY": "1\t007\t4.5\n1\tb\t2\n2\tb\t3\n\\.\n",
     "sqlcmd": "user,item,rating\n----,----,------\n1,007,4.5\n1,b,2\n2,b,3\n\n(3 rows affected)\n",
     "a quote in the title": '# "Ratings\nuser,item,rating\n1,007,4.5\n1,b,2\n2,b,3\n',
@@ -90,6 +93,15 @@ def test_partitions_are_columns_and_each_data_file_is_read_once(tmp_path, patter
     file.with_name("link.parquet").symlink_to(file)
     found = read_frame(f"{root}{pattern}", INTERACTIONS)
     assert columns(found) == EXPECTED | {"timestamp": [1706725800] * 3, "split": [2, 0, 0]}
+
+
+@pytest.mark.parametrize("scheme", ["bucket", "cluster"])
+@pytest.mark.parametrize("pattern", ["", "/", "/*", "/**"])
+def test_partitions_at_an_address(store, scheme, pattern):  # noqa: F811
+    files = {"_SUCCESS": b"", "split=train/2024/empty": b"", "_temporary/0/a": FRAME.to_parquet()}
+    files |= {"split=test/2024/a": FRAME[:1].to_parquet(), "split=train/2024/a": FRAME[1:].to_parquet()}
+    store.files = {f"{scheme}://b/log/{name}": content for name, content in files.items()}
+    assert columns(read_frame(f"{scheme}://b/log{pattern}", INTERACTIONS)) == EXPECTED | {"split": [2, 0, 0]}
 
 
 def test_a_partition_of_text_files_may_hold_an_id(read):

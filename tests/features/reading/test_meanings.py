@@ -54,7 +54,9 @@ def test_an_id_that_lost_digits_is_refused(read, lossy):
         read(with_users("1", lossy))
 
 
-@pytest.mark.parametrize("marker", ["\\N", "NULL", "null", "None", "nan", "NA", "<NA>", "#N/A", "-1", "undefined"])
+@pytest.mark.parametrize(
+    "marker", ["\\N", "NULL", "null", "None", "nan", "NA", "<NA>", "#N/A", "-1", "(not set)", "-999"]
+)
 def test_a_marker_is_refused_with_two_options_that_work(read, marker):
     content = with_users("u1", marker, "u2")
     with pytest.raises(KithError, match=r"line 3: .* missing id.*--missing-ids skip.*--missing-ids keep"):
@@ -111,6 +113,7 @@ def test_spellings_of_a_time(read, written, moment):
         ("24-05-13", "the day or the year first", "%y-%m-%d"),
         ("2024-05-13 CST", "ambiguous zone CST", "%Y-%m-%d CST"),
         ("2024-05-13 00:00 IST", "ambiguous zone IST", "%Y-%m-%d %H:%M IST"),
+        ("24-May-13 at noon", "is not a time", "%y-%b-%d at noon"),
         ("2024年5月13日", "is not a time", "%Y年%m月%d日"),
     ],
 )
@@ -127,6 +130,18 @@ def test_a_counter_keeps_its_order_over_several_files(read, counter):
     found = read({name: with_times(count) for name, count in zip("abc", counter, strict=True)})["timestamp"]
     assert (found / found[0]).tolist() == pytest.approx([count / counter[0] for count in counter])
     assert found.is_monotonic_increasing
+
+
+def test_packed_dates_are_dates_beside_other_forms(read):
+    found = read({"a": with_times("20240131"), "b": with_times("2024-01-31T00:00")})
+    assert found["timestamp"].tolist() == [1706659200] * 2
+
+
+def test_a_date_column_and_a_clock_column_are_one_time(read):
+    assert read("user,item,Time,Date\n1,2,18:30,31/01/2024\n1,3,,31/01/2024\n")["timestamp"].tolist() == [
+        1706725800,
+        1706659200,
+    ]
 
 
 def test_a_later_file_settles_the_order_of_day_and_month(read):
