@@ -70,15 +70,11 @@ def delimited(source: Lines, layout: Layout, lists: bool) -> Iterator[cells.Raw]
             pairs = [values.take(starts[row[listed]]), values.take(listed)]
             yield cells.Raw(["", ""], pairs, numbers[row[listed]], layout.where, source.count, declared=False)
             continue
-        for at in np.flatnonzero(
-            keep & ((ends - starts < width) | (filled[ends] > filled[np.minimum(starts + width, ends)]))
-        ):
+        short, long = ends - starts < width, filled[ends] > filled[np.minimum(starts + width, ends)]
+        for at in np.flatnonzero(keep & (short | long)):
             if not re.match(FOOTER, " ".join(rows[at].as_py()).strip()):
-                count = ends[at] - starts[at]
-                advice = (
-                    "put quotes around a cell that holds the separator" if count > width else "the row is cut short"
-                )
-                cause = f"{count} cell(s) where the file has {width} columns; {advice}"
+                advice = "put quotes around a cell that holds the separator" if long[at] else "the row is cut short"
+                cause = f"{ends[at] - starts[at]} cell(s) where the file has {width} columns; {advice}"
                 raise KithError(f"{locate(source.path, numbers[at])}: {cause}")
             keep[at] = False
         repeats = np.flatnonzero(keep & layout.has_header)  # shards joined end to end repeat the header

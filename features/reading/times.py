@@ -47,6 +47,7 @@ def traits(values: pa.Array, options: ReadOptions) -> set[str]:
     counts = cells.numbers(digits).to_numpy()
     found = {f"era {era}": True for era in np.unique(np.searchsorted(ERAS, counts[counts > 0], side="right"))}
     found |= {"not serial": not np.all((counts > SERIAL_1990) & (counts < SERIAL_2050))}
+    digits = digits.filter(counts > 0)  # 0 and -1 stand for no time
     found |= {"not packed": not cells.every(digits, PACKED), "not other": not cells.every(digits, OTHER_PACKED)}
     if options.time_format not in (None, "count"):  # the other file's times may have a form of their own
         found["formatted"] = _parsed(written[:1000], options.time_format).is_valid().true_count > 0
@@ -69,7 +70,8 @@ def read(values: pa.Array, known: set[str], options: ReadOptions) -> pa.Array:
             dated = pc.replace_substring_regex(values, PACKED, r"\1-\2-\3T\4:\5:\6.\7")
             for pattern, filled in ((r"T:", "T00:"), ("::", ":00:"), (r":\.", ":00."), (r"\.$", "")):
                 dated = pc.replace_substring_regex(dated, pattern, filled)
-            dated, counted = pc.if_else(counted, dated, values), pc.and_(counted, False)
+            dated = pc.if_else(counted, dated, values)
+            counted = pc.match_substring_regex(dated, COUNT)
         elif "not other" not in known and not stated:
             cause = "{} may be a date or a count; say which, as in --time-format %y%m%d, %d%m%Y or count"
             cells.refuse(counted, values, cause)
@@ -128,9 +130,8 @@ def _dates(values: pa.Array, known: set[str], day_first: bool | None) -> pa.Arra
         try:
             moments = pc.assume_timezone(clock, zone, ambiguous="earliest", nonexistent="latest")
         except pa.ArrowInvalid:
-            cells.refuse(
-                there, values, f"{{}} has the unknown or ambiguous zone {name}; write an offset such as -06:00"
-            )
+            cause = f"{{}} has the unknown or ambiguous zone {name}; write an offset such as -06:00"
+            cells.refuse(there, values, cause)
         result = pc.if_else(there, _seconds(moments), result)
     return result
 

@@ -133,8 +133,8 @@ def test_a_counter_keeps_its_order_over_several_files(read, counter):
 
 
 def test_packed_dates_are_dates_beside_other_forms(read):
-    found = read({"a": with_times("20240131"), "b": with_times("2024-01-31T00:00")})
-    assert found["timestamp"].tolist() == [1706659200] * 2
+    found = read({"a": with_times("20240131"), "b": with_times("2024-01-31T00:00", 0)})
+    assert found["timestamp"].tolist() == [1706659200, 1706659200, 0]
 
 
 def test_a_date_column_and_a_clock_column_are_one_time(read):
