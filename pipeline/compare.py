@@ -25,6 +25,11 @@ class Comparison(NamedTuple):
     table: "pd.DataFrame"  # the content of results.csv
     sentences: dict[str, str]  # for each model, whether the social graph helps it
 
+    @property
+    def winner(self) -> str:
+        """Which model is best, with a paired test against the next."""
+        return self.table.attrs["winner"]
+
 
 def compare(
     data: str | Path = DATA,
@@ -68,7 +73,7 @@ def compare(
     from features.core.atomic import claimed, write_json
     from features.prepared import load, read_manifest
     from models.tasks.default import default_task
-    from pipeline.comparison import report, results
+    from pipeline.comparison import report, results, winner
     from pipeline.comparison.plan import plan
     from pipeline.comparison.trials import run_trials, trials_of
     from pipeline.training.devices import DEVICES
@@ -84,10 +89,13 @@ def compare(
         found = results.collect(folders)
         comparison = Comparison(results.table(found), results.graph_sentences(found))
         comparison.table["synthetic"] = manifest["source"]["synthetic"]
-        report.write_html(found, comparison.sentences, manifest, chosen, output / REPORT)
+        verdicts = winner.verdicts(found)
+        comparison.table.attrs["winner"] = "\n".join(map(str, verdicts))
+        report.write_html(found, verdicts, comparison.sentences, manifest, chosen, output / REPORT)
         report.write_csv(comparison.table, output / TABLE)
         rows = [vars(arm) | {"runs": [str(run.relative_to(output)) for run in runs]} for arm, runs in folders]
-        write_json(output / MARKER, {"data": manifest["fingerprint"], "sentences": comparison.sentences, "rows": rows})
+        answers = {"winner": comparison.winner, "sentences": comparison.sentences}
+        write_json(output / MARKER, {"data": manifest["fingerprint"], **answers, "rows": rows})
     return comparison
 
 
@@ -126,14 +134,14 @@ def main(arguments: list[str]) -> None:
     # As an exception, a SIGTERM also stops the process that is training.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        table, sentences = compare(**options)
+        comparison = compare(**options)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
     from pipeline.comparison.report import text_table
 
-    print("\n\n".join([text_table(table), *sentences.values()]), flush=True)
-    if table["synthetic"].any():
+    print("\n\n".join([text_table(comparison.table), comparison.winner, *comparison.sentences.values()]), flush=True)
+    if comparison.table["synthetic"].any():
         command.say("The data is synthetic, so these figures say nothing about real data.")
     command.say(f"Wrote {options['output']}/{TABLE} and {options['output']}/{REPORT}.")
     following = f"--model MODEL --data {shlex.quote(options['data'])}" + (

@@ -1,12 +1,13 @@
-"""The report's plots, each as an SVG element."""
+"""The report's plots. Each is narrow enough for a phone, and has its figures in words too.
+
+A colour always stands for a model, and a grey dashed line for the baseline.
+"""
 
 import io
 import json
 import math
-from collections.abc import Callable, Sequence
-from functools import wraps
-from itertools import cycle
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -14,20 +15,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from models.registry import MODELS
 from models.tasks.metrics import LOWER_IS_BETTER
+from pipeline.comparison.plan import DEFAULT
 from pipeline.comparison.results import Result, headline_text
 
-WIDTH = 10.5
+WIDTH, HEIGHT = 3.3, 2.4  # inches
 INK = "#556070"
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b", "#9a9a00", "#e7298a"]
-COLOURS += ["#12304f", "#8fd694", "#b39ddb", "#8b0000"]
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#6a3d9a", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b"]
 BASELINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.2}
 STYLE = {
     "svg.fonttype": "none", "svg.hashsalt": "kith", "text.parse_math": False,
     "font.family": "sans-serif", "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"], "font.size": 9.5,
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": "#b8c0cc", "axes.axisbelow": True,
-    "axes.grid": True, "grid.color": "#edf0f4", "axes.titlelocation": "left", "axes.titlesize": 10.5,
-    "axes.titleweight": "bold", "axes.labelcolor": INK, "xtick.color": INK, "ytick.color": INK,
+    "axes.grid": True, "grid.color": "#edf0f4", "axes.labelcolor": INK, "xtick.color": INK, "ytick.color": INK,
     "axes.formatter.useoffset": False, "legend.frameon": False, "lines.markersize": 4.5,
 }  # fmt: skip
 TOWERS = [f"user {user} ×\nitem {item}" for user in ("homophily", "influence") for item in ("homophily", "influence")]
@@ -38,117 +39,150 @@ WEIGHTS: dict[str, tuple[str, Callable[[int], list[str]]]] = {
 }
 
 
-def _svg(draw: Callable[[Figure, Sequence[Result]], None]) -> Callable[[Sequence[Result]], str]:
-    """A drawing's SVG element, or "" if it draws nothing."""
-
-    @wraps(draw)
-    def element(results: Sequence[Result]) -> str:
-        with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-            figure, text = Figure((WIDTH, 3.3), layout="constrained"), io.StringIO()
-            draw(figure, results)
-            if not figure.axes:
-                return ""
-            figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        return text.getvalue()[text.getvalue().index("<svg") :]
-
-    return element
+class Plot(NamedTuple):
+    title: str
+    svg: str
+    text: str  # what it shows, for a reader who cannot see it
 
 
-@_svg
-def overview(figure: Figure, results: Sequence[Result]) -> None:
-    figure.set_figheight(1.1 + 0.28 * len(results))
-    means, gains, times = figure.subplots(1, 3, sharey=True, width_ratios=[3, 3, 2])
-    colours = dict(zip(dict.fromkeys(result.arm.model for result in results), cycle(COLOURS)))
-    for at, result in enumerate(results):
-        colour, scores, test = colours[result.arm.model], result.ours.scores, result.against_baseline
-        mark = {"fmt": "o", "color": colour, "markerfacecolor": colour if result.arm.graph == "real" else "white"}
-        means.errorbar(scores.mean, at, xerr=np.nan_to_num(scores.margin), **mark)
-        means.plot([result.baseline.scores.mean] * 2, [at - 0.5, at + 0.5], **BASELINE)
-        gains.errorbar(test["difference"], at, xerr=np.nan_to_num(test["high"] - test["difference"]), **mark)
-        times.barh(at, result.seconds, 0.55, color=colour)
-    gains.axvline(0, **BASELINE)
-    means.set_yticks(range(len(results)), [f"{result.arm.model}: {result.arm.label}" for result in results])
-    means.set(title="Mean over seeds", xlabel=_axis(results), ylim=(len(results) - 0.5, -0.5))
-    gains.set(title="Less the baseline", xlabel="paired difference")
-    times.set(title="Training time", xlabel="seconds")
-    for axes in (means, gains, times):
-        axes.xaxis.set_major_locator(MaxNLocator(4))
+def colour(model: str) -> str:
+    """The same in every report."""
+    return COLOURS[list(MODELS).index(model) % len(COLOURS)]
 
 
-@_svg
-def sweep(figure: Figure, results: Sequence[Result]) -> None:
-    swept = [result for result in results if result.arm.sweep]
-    if not swept:
-        return
-    axes, values = figure.subplots(), sorted(dict.fromkeys(result.arm.value for result in swept), key=_order)
-    lines: dict[str, list[Result]] = {}
-    for result in sorted(swept, key=lambda result: values.index(result.arm.value)):
-        lines.setdefault(f"{result.arm.model}: {result.arm.variant}", []).append(result)
-    for (name, line), colour in zip(lines.items(), cycle(COLOURS)):
-        means, margins = np.nan_to_num([(result.ours.scores.mean, result.ours.scores.margin) for result in line]).T
-        axes.errorbar(values, means, margins, fmt="o-", color=colour, capsize=3, label=name)
-    axes.plot(values, [result.baseline.scores.mean for result in line], "_", label="baseline", **BASELINE)
-    axes.set(xlabel=swept[0].arm.sweep, ylabel=_axis(swept))
-    figure.set_figheight(2.8)
-    _legend(figure, axes)
+def overview(results: Sequence[Result]) -> list[Plot]:
+    names = [f"{result.arm.model}: {result.arm.label}" for result in results]
+
+    def intervals(title: str, axis: str, points: list[tuple[float, float, float]]) -> Plot:
+        """A point has a value, a margin and the baseline's value."""
+
+        def draw(axes: Axes) -> None:
+            for at, (result, (value, margin, baseline)) in enumerate(zip(results, points, strict=True)):
+                axes.errorbar(value, at, xerr=np.nan_to_num(margin), **_marker(result), linestyle="none")
+                axes.plot([baseline] * 2, [at - 0.2, at + 0.2], **BASELINE)
+                axes.text(0.01, at - 0.3, names[at], transform=axes.get_yaxis_transform(), clip_on=True)
+            axes.set(xlabel=axis, ylim=(len(results) - 0.6, -0.8), yticks=[])
+            axes.spines["left"].set_visible(False)
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+
+        return _plot(title, draw, _listed(names, (point[0] for point in points)), 0.7 + 0.4 * len(results))
+
+    means = [(r.ours.scores.mean, r.ours.scores.margin, r.baseline.scores.mean) for r in results]
+    tests = [result.against_baseline for result in results]
+    gains = [(test["difference"], test["high"] - test["difference"], 0.0) for test in tests]
+    return [
+        intervals(headline_text(results), _axis(results), means),
+        intervals("Minus the baseline", "paired difference", gains),
+    ]
 
 
-@_svg
-def details(figure: Figure, results: Sequence[Result]) -> None:
-    """One model's learning curves and breakdowns."""
-    curves, *panels = figure.subplots(1, 3)
-    for result, colour in zip(results, cycle(COLOURS)):
-        for seed, run in enumerate(result.runs):
-            epochs, values = zip(*((epoch["epoch"], epoch[result.metric]) for epoch in run["history"]), strict=True)
-            style = {"color": colour, "linewidth": 1.2, "alpha": 0.8, "markevery": [run["best_epoch"] - 1]}
-            style["zorder"] = 2 + (result is results[0])
-            curves.plot(epochs, values, "o-", label=None if seed else result.arm.label, **style)
-    for number, level in enumerate({result.runs[0]["baseline"]["validation"][result.metric] for result in results}):
-        curves.axhline(level, label=None if number else "baseline", **BASELINE)
-    curves.set(title="Learning curves", xlabel="epoch", ylabel=f"validation {headline_text(results)}")
-    curves.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    for axes, (size, baseline) in zip(panels, results[0].baseline.breakdown.items(), strict=True):
-        for result, colour in zip(results, cycle(COLOURS)):
-            # Another split, or another list length, has its own groups and baseline, and cannot share the axes.
-            if result.baseline.breakdown[size] == baseline:
-                means = list(result.ours.breakdown[size].values())
-                axes.plot(list(baseline), means, "o-", color=colour, zorder=2 + (result is results[0]))
-        axes.plot(list(baseline), list(baseline.values()), "_", **BASELINE)
-        axes.set(title=f"By number of {size}", ylabel=f"{results[0].split} {headline_text(results[:1])}")
-        axes.tick_params("x", labelsize=8)
+def sweep(results: Sequence[Result]) -> list[Plot]:
+    """A plot for each variant, with a line for each model."""
+    swept = sorted((result for result in results if result.arm.sweep), key=lambda result: _order(result.arm.value))
+    variants = dict.fromkeys(result.arm.variant for result in results if result.arm.sweep)
+    return [_sweep([result for result in swept if result.arm.variant == variant]) for variant in variants]
+
+
+def _sweep(results: Sequence[Result]) -> Plot:
+    arm, lines = results[0].arm, by_model(results)
+
+    def draw(axes: Axes) -> None:
+        for model, line in lines.items():
+            values = [result.arm.value for result in line]
+            means, margins = np.nan_to_num([(result.ours.scores.mean, result.ours.scores.margin) for result in line]).T
+            axes.errorbar(values, means, margins, capsize=3, label=model, **_marker(line[0]))
+        axes.plot(values, [result.baseline.scores.mean for result in line], "_", label="baseline", **BASELINE)
+        axes.set(xlabel=arm.sweep, ylabel=_axis(results))
+        if sum(len(value) + 2 for value in values) > 36:
+            axes.tick_params("x", labelrotation=45)
+        axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1)
+
+    text = _listed((f"{r.arm.model} at {r.arm.value}" for r in results), (r.ours.scores.mean for r in results))
+    variant = "" if arm.variant == DEFAULT else f", {arm.variant}"
+    return _plot(f"{headline_text(results)} by {arm.sweep}{variant}", draw, text, HEIGHT + 0.8)
+
+
+def details(result: Result) -> Iterator[Plot]:
+    """One configuration's plots. One that would hold a single point is left out."""
+    if any(len(run["history"]) > 1 for run in result.runs):
+        yield _learning_curves(result)
+    for size, groups in result.ours.breakdown.items():
+        if len(groups) > 1:
+            yield _breakdown(result, size)
+    for key in WEIGHTS:
+        if len(result.runs[0]["learned"].get(key, ())) > 1:
+            yield _weights(result, key)
+
+
+def _learning_curves(result: Result) -> Plot:
+    curves = [{epoch["epoch"]: epoch[result.metric] for epoch in run["history"]} for run in result.runs]
+    kept = [run["best_epoch"] for run in result.runs]
+    label = f"validation {headline_text([result])}"
+
+    def draw(axes: Axes) -> None:
+        for curve, best in zip(curves, kept, strict=True):
+            axes.plot(list(curve), list(curve.values()), linewidth=1.2, markevery=[best - 1], **_marker(result))
+        axes.axhline(result.runs[0]["baseline"]["validation"][result.metric], **BASELINE)
+        axes.set(xlabel="epoch (a dot marks the one kept)", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+    names = (f"seed {seed}, epoch {best} of {len(curves[seed])}," for seed, best in enumerate(kept))
+    values = (curve[best] for curve, best in zip(curves, kept, strict=True))
+    return _plot("Learning curves", draw, f"The best {label}: {_listed(names, values)}")
+
+
+def _breakdown(result: Result, size: str) -> Plot:
+    ours, baseline = result.ours.breakdown[size], result.baseline.breakdown[size]
+
+    def draw(axes: Axes) -> None:
+        groups = [name.removesuffix(" users") for name in ours]
+        axes.plot(groups, list(ours.values()), **_marker(result))
+        axes.plot(groups, list(baseline.values()), "_", **BASELINE)
+        axes.set(xlabel=f"{size}, and users in the group", ylabel=f"{result.split} {headline_text([result])}")
+        axes.tick_params("x", labelsize=8.5)
         axes.margins(x=0.12)
-    _legend(figure, curves)
+
+    names = [name.replace("\n", f" {size} (") + ")" for name in ours]
+    text = f"{_listed(names, ours.values())} The baseline: {_listed(names, baseline.values())}"
+    return _plot(f"By number of {size}", draw, text)
 
 
-@_svg
-def weights(figure: Figure, results: Sequence[Result]) -> None:
-    """What one model learned about its layers or towers, in the colours of `details`."""
-    keys = [key for key in WEIGHTS if any(key in result.runs[0]["learned"] for result in results)]
-    figure.set_figheight(2.4)
-    for panel, key in enumerate(keys, 1):
-        title, names = WEIGHTS[key]
-        found = [
-            (result.arm.label, colour, np.array([run["learned"][key] for run in result.runs]))
-            for result, colour in zip(results, cycle(COLOURS))
-            if key in result.runs[0]["learned"]
-        ]
-        axes, width = figure.add_subplot(1, len(keys), panel), 0.7 / max(len(found), 2)
-        for number, (label, colour, seeds) in enumerate(found):
-            at = np.arange(seeds.shape[1]) + (number - (len(found) - 1) / 2) * width
-            axes.bar(at, seeds.mean(0), width * 0.9, color=colour, label=label)
-            axes.plot(at, seeds.T, ".", color="#1c2430")
-        parts = max(seeds.shape[1] for _, _, seeds in found)
-        axes.set_xticks(range(parts), names(parts))
-        axes.set(title=f"{title} (a dot for each seed)")
-    if keys:
-        _legend(figure, axes)
+def _weights(result: Result, key: str) -> Plot:
+    seeds = np.array([run["learned"][key] for run in result.runs])
+    title, names = WEIGHTS[key][0], WEIGHTS[key][1](seeds.shape[1])
+
+    def draw(axes: Axes) -> None:
+        axes.barh(names, seeds.mean(0), 0.55, color=colour(result.arm.model))
+        if len(seeds) > 1:
+            axes.plot(seeds.T, range(len(names)), ".", color="#1c2430")
+        axes.set(xlabel="weight (a dot for each seed)" if len(seeds) > 1 else "weight")
+        axes.invert_yaxis()
+
+    return _plot(title, draw, _listed((name.replace("\n", " ") for name in names), seeds.mean(0)))
 
 
-def _legend(figure: Figure, axes: Axes) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    columns = max(1, min(6, 130 // (8 + max(map(len, labels)))))
-    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+def by_model(results: Sequence[Result]) -> dict[str, list[Result]]:
+    models: dict[str, list[Result]] = {}
+    for result in results:
+        models.setdefault(result.arm.model, []).append(result)
+    return models
+
+
+def _plot(title: str, draw: Callable[[Axes], None], text: str, height: float = HEIGHT) -> Plot:
+    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+        figure, file = Figure((WIDTH, height), layout="constrained"), io.StringIO()
+        draw(figure.subplots())
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Plot(title, file.getvalue()[file.getvalue().index("<svg") :], text)
+
+
+def _marker(result: Result) -> dict[str, Any]:
+    own = colour(result.arm.model)
+    return {"marker": "o", "color": own, "markerfacecolor": own if result.arm.graph == "real" else "white"}
+
+
+def _listed(names: Iterable[str], values: Iterable[float]) -> str:
+    return "; ".join(f"{name} {value:.4f}" for name, value in zip(names, values, strict=True)) + "."
 
 
 def _axis(results: Sequence[Result]) -> str:

@@ -11,8 +11,8 @@ import pyarrow as pa
 from features.core.atomic import staged
 from pipeline.batch import output
 from pipeline.comparison import plots, statistics
-from pipeline.comparison.plan import has_links
 from pipeline.comparison.results import FEW, Result, headline_text
+from pipeline.comparison.winner import Verdict
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -28,13 +28,14 @@ def text_table(table: pd.DataFrame) -> str:
         "vs_baseline_p_value": "p", "sparse_mean": f"≤{FEW} rows",
     }  # fmt: skip
     columns = ["model", "variant", *(["value"] if shown["value"].any() else []), "graph", "split", "metric", "mean"]
-    shown = shown[[*columns, "±95%", *list(names)[1:], "seconds"]].rename(columns=names)
+    shown = shown[[*columns, "±95%", *list(names)[1:], "seconds"]].rename(columns=names).dropna(axis=1, how="all")
     formats: Any = {"difference": "{:+.4f}".format, "p": "{:.2g}".format, "seconds": "{:.0f}".format}
     return shown.to_string(index=False, float_format="{:.4f}".format, formatters=formats, na_rep="")
 
 
 def write_html(
     results: Sequence[Result],
+    verdicts: Sequence[Verdict],
     sentences: Mapping[str, str],
     manifest: dict[str, Any],
     chosen: Mapping[str, Any],
@@ -47,15 +48,11 @@ def write_html(
         "figure": lambda value, sign="": "–" if pd.isna(value) else f"{value:{sign}.4f}".replace("-", "−"),
         "count": "{:,.0f}".format,
         "p": statistics.p_text,
-        "metric": statistics.metric_text,
         "direction": statistics.direction,
     }
-    models: dict[str, list[Result]] = {}
-    for result in results:
-        models.setdefault(result.arm.model, []).append(result)
     page = environment.get_template("report.html").render(
-        results=results, models=models, sentences=sentences, manifest=manifest, chosen=chosen, plots=plots,
-        headline=headline_text(results), linked=has_links(manifest), few=FEW,
+        results=results, verdicts=verdicts, sentences=sentences, manifest=manifest, chosen=chosen, plots=plots,
+        headline=headline_text(results), few=FEW,
     )  # fmt: skip
     with staged(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")

@@ -43,6 +43,14 @@ class Result:
     runs: list[dict[str, Any]]  # each seed's metrics.json
 
     @property
+    def baseline_name(self) -> str:
+        return self.runs[0]["baseline"]["name"]
+
+    def comparable(self, other: "Result") -> bool:
+        """Whether both have one metric on the same held-out rows, which the baseline's value for each row shows."""
+        return self.metric == other.metric and self.baseline.scores.units.equals(other.baseline.scores.units)
+
+    @property
     def seconds(self) -> float:
         """Summed over epochs, so that a resumed trial counts in full."""
         epochs = [epoch for run in self.runs for epoch in run["history"]]
@@ -120,7 +128,7 @@ def _row(result: Result) -> dict[str, Any]:
     row = {name: getattr(arm, name) for name in ("model", "variant", "sweep", "value", "graph")}
     row |= {"seeds": len(result.runs), "split": result.split, "metric": result.metric, "mean": scores.mean}
     row |= {"low": scores.mean - scores.margin, "high": scores.mean + scores.margin}
-    row |= {"baseline": result.runs[0]["baseline"]["name"], "baseline_mean": result.baseline.scores.mean}
+    row |= {"baseline": result.baseline_name, "baseline_mean": result.baseline.scores.mean}
     for name, test in (("baseline", result.against_baseline), ("default", result.against_default)):
         row |= {f"vs_{name}_{key}": test[key] if test else np.nan for key in result.against_baseline}
     row |= {"sparse_users": result.sparse_users, "sparse_mean": result.ours.sparse}

@@ -63,7 +63,7 @@ def test_sparse_users_are_those_with_five_train_rows_or_fewer(done):
 
 def test_the_report_stands_alone_and_escapes_text(done):
     page = (done[1] / "report.html").read_text(encoding="utf-8")
-    for part in ("Learning curves", "By number of friends", "weight of each layer", "&lt;i&gt;rows.csv"):
+    for part in (done[2].winner.partition(". ")[0], "By number of friends", "&lt;i&gt;rows.csv"):
         assert part in page
     assert "<i>" not in page
     assert "Synthetic data" not in page
@@ -89,6 +89,8 @@ def test_a_finished_trial_serves_again_under_any_name(done, again, capsys):
     printed = capsys.readouterr().out
     assert "tau=5" in printed
     assert done[2].sentences["hosr"] in printed
+    assert json.loads((again / "comparison.json").read_text())["winner"] in printed
+    assert "±95%" not in printed
     assert "<h2>Sweep</h2>" in (again / "report.html").read_text(encoding="utf-8")
 
 
