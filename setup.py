@@ -2,18 +2,18 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-PACKAGES = ("features", "models", "pipeline", "serving")
+PACKAGES = ("features", "kith", "models", "pipeline", "serving")
 
 setup(
     name="kith",
-    version="0.2.0",
+    version="0.3.0",
     description="From ratings and a trust graph to a served, explainable recommender",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11,<3.14",  # TensorFlow 2.21 has no build for 3.14
     packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
-    package_data={"": ["*.html", "*.css", "*.js"]},
-    entry_points={"console_scripts": ["kith = pipeline.__main__:main"]},
+    package_data={"": ["*.html", "*.css", "*.js", "py.typed"]},
+    entry_points={"console_scripts": ["kith = kith.__main__:main"]},
     install_requires=[
         "apache-beam>=2.79,<3",
         "filelock>=3.16",
@@ -25,6 +25,7 @@ setup(
         "numpy>=2.2,<3",
         "orjson>=3.10,<4",
         "pandas>=3,<4",
+        "protobuf>=6.31.1,<8",
         "pyarrow>=21",
         "pydantic>=2.9,<3",
         "scipy>=1.15,<2",
@@ -36,6 +37,7 @@ setup(
         "tensorflow-serving-api>=2.21,<2.22",  # the warm-up records' schema
         "tf-keras>=2.21,<2.22",
         "tqdm>=4.66,<5",
+        "urllib3>=2,<3",
         "uvicorn>=0.35,<1",
         "uvloop>=0.21; sys_platform != 'win32'",
     ],

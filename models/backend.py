@@ -1,10 +1,8 @@
-"""The one place that imports TensorFlow: with the Keras that TFRS needs, and ready for a GPU."""
+"""TensorFlow as Kith's own processes use it: with the Keras that TFRS needs, quiet, and ready for a GPU."""
 
-import ctypes
 import logging
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,8 +18,6 @@ HARMLESS_AT_START = re.compile(
     rb").*\n",
     re.MULTILINE,
 )
-# Kith loads exports and their warm-up requests as TF Serving does, through two functions that Python calls deprecated.
-HARMLESS_DEPRECATIONS = re.compile(r"\b(load \(from \S+loader_impl|tf_record_iterator \(from \S+)\) is deprecated")
 
 
 @contextmanager
@@ -37,35 +33,18 @@ def without_harmless_lines() -> Iterator[None]:
             original.write(HARMLESS_AT_START.sub(b"", held.read()))
 
 
-def preload_cusolver() -> None:
-    """TensorFlow 2.21 searches every folder of NVIDIA's wheels but this one, and then registers no GPU.
-
-    A library that is already in the process needs no search.
-    """
-    for folder in sys.path:
-        library = os.path.join(folder, "nvidia", "cusolver", "lib", "libcusolver.so.11")
-        if os.path.exists(library):
-            try:
-                ctypes.CDLL(library)
-            except OSError as error:  # the CPU still works
-                logging.getLogger(__name__).warning("TensorFlow cannot use a GPU: %s", error)
-            return
-
-
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")  # warnings and errors
 # Unlike `set_memory_growth`, this also holds for the sessions that serve exports.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-preload_cusolver()
 
 with without_harmless_lines():
-    import tensorflow as tf
+    from kith.backend import tf
 
     tf.config.list_physical_devices()
 
 # TensorFloat-32 keeps three digits of a product. It is off in training too, which computes the tables that are served.
 tf.config.experimental.enable_tensor_float_32_execution(False)
 tf.get_logger().setLevel(logging.WARNING)
-tf.get_logger().addFilter(lambda record: not HARMLESS_DEPRECATIONS.search(record.getMessage()))
 
 __all__ = ["tf"]

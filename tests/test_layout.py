@@ -9,12 +9,13 @@ import pytest
 from pipeline.__main__ import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PRODUCT = ("features", "models", "serving", "pipeline")
+PRODUCT = ("kith", "features", "models", "serving", "pipeline")
 MAY_IMPORT = {
-    "features/core": ("features.core",),
-    "features": ("features",),
-    "models": ("models", "features.core"),
-    "serving": ("serving", "models", "features"),
+    "kith": ("kith",),
+    "features/core": ("features.core", "kith.errors", "kith.limits"),
+    "features": ("features", "kith.errors", "kith.limits"),
+    "models": ("models", "features.core", "kith.backend"),
+    "serving": ("serving", "models", "features", "kith"),
     "pipeline": PRODUCT,
 }
 
@@ -71,7 +72,14 @@ def is_framework(name):
 
 def test_tensorflow_and_keras_are_each_imported_in_one_place():
     places = {path for folder in PRODUCT for path, name in imported_by(folder) if is_framework(name)}
-    assert places == {"models/backend.py", "models/framework.py"}
+    assert places == {"kith/backend.py", "models/framework.py"}
+
+
+def test_training_and_serving_get_tensorflow_with_their_own_settings():
+    """`kith` leaves TensorFlow's settings alone, so only modules that have made them first may take it from there."""
+    found = [(path, name) for folder in PRODUCT[1:] for path, name in imported_by(folder)]
+    places = {path for path, name in found if within(name, ("kith.backend", "kith.export"))}
+    assert places == {"models/backend.py", "serving/loading.py"}
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from kith.errors import KithError
+
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-
-class KithError(Exception):
-    """A fault in the user's files or options. Commands print the message, without a traceback."""
-
-    exit_code = 2
+__all__ = ["KithError", "PublishRefused", "bad_setting"]
 
 
 class PublishRefused(KithError):

@@ -16,6 +16,7 @@ from features import storage
 from features.core.command import say
 from features.core.errors import KithError
 from features.reading import match
+from kith.versions import read_metadata, versions
 from pipeline.batch.output import check_output, write
 from pipeline.batch.scoring import Answer, Scorer
 
@@ -33,20 +34,13 @@ class BatchJob:
 
     @cached_property
     def version(self) -> Path:
-        """Chosen once, so that a version which appears during the job scores none of its rows.
-
-        This imports TensorFlow, so it is put off until the usual faults in the input have been refused.
-        """
-        from serving.loading import versions
-
+        """Chosen once, so that a version which appears during the job scores none of its rows."""
         if not (found := versions(self._run / "export")):
             raise KithError(f"{self._run} holds no export; `python -m pipeline.train --output {self._run}` writes one")
         return self._run / "export" / str(found[-1])
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
-        from serving.loading import read_metadata
-
         return read_metadata(self.version)
 
     def run(self, noun: str, source: object, blocks: Iterator[pa.Table], score: Scorer) -> pd.DataFrame | None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from kith.errors import BadRequest
+from kith.feed import Arrays
 from pipeline.batch.requests import Origin, from_table
-from serving.requests import Arrays, BadRequest
 
 if TYPE_CHECKING:
     from serving.loading import Export

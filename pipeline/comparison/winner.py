@@ -1,12 +1,13 @@
 """Which model is best, with a paired test against the next."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from models.tasks.metrics import LOWER_IS_BETTER
 from pipeline.comparison.plan import DEFAULT
 from pipeline.comparison.results import Result
-from pipeline.comparison.statistics import Scores, direction, metric_text, p_text, paired
+from pipeline.comparison.statistics import Scores, Test, direction, metric_text, p_text, paired
 
 
 class Verdict(NamedTuple):
@@ -47,8 +48,9 @@ def _verdict(results: Sequence[Result], opening: str) -> Verdict:
     sign = 1 if metric in LOWER_IS_BETTER else -1
     ranked = sorted(results, key=lambda result: sign * result.ours.scores.mean)
     baseline = Contender(f"the {results[0].baseline_name} baseline", results[0].baseline.scores)
+    trained = _contenders(ranked)
     # The baseline comes first, so that it wins a tie.
-    best, second, *_ = sorted([baseline, *_contenders(ranked)], key=lambda one: sign * one.scores.mean)
+    best, second, *_ = sorted([baseline, *trained], key=lambda one: sign * one.scores.mean)
     test = paired(best.scores, second.scores)
     if best is baseline:
         answer = f"{'no' if opening else 'No'} model beats {baseline.name}"
@@ -60,14 +62,19 @@ def _verdict(results: Sequence[Result], opening: str) -> Verdict:
         answer = f"{best.name} leads, but is not clearly better than {second.name}"
     evidence = (
         f"{metric_text(metric)} is {best.scores.mean:.4f} for {best.name} and {second.scores.mean:.4f} for the next, "
-        f"{second.name}; {'lower' if sign == 1 else 'higher'} is better."
+        f"{second.name}; {'lower' if sign == 1 else 'higher'} is better. The paired difference is {_tested(test)}."
     )
-    if test["low"] <= test["high"]:  # a single user gives no interval
-        evidence += (
-            f" The paired difference is {test['difference']:+.4f} (95% interval {test['low']:+.4f} to "
-            f"{test['high']:+.4f}, {p_text(test['p_value'])})."
-        )
+    if len(trained) > 1 and second is not trained[1]:
+        difference = _tested(paired(trained[0].scores, trained[1].scores))
+        evidence += f" Leaving the baseline aside, {trained[0].name} minus {trained[1].name} is {difference}."
     return Verdict(opening + answer, evidence)
+
+
+def _tested(test: Test) -> str:
+    if math.isnan(test["low"]):  # a single user gives no interval
+        return f"{test['difference']:+.4f}"
+    interval = f"95% interval {test['low']:+.4f} to {test['high']:+.4f}"
+    return f"{test['difference']:+.4f} ({interval}, {p_text(test['p_value'])})"
 
 
 def _contenders(ranked: Sequence[Result]) -> list[Contender]:

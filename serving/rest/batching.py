@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from starlette.exceptions import HTTPException
 
-from serving.requests import Arrays
+from kith.feed import Arrays
 from serving.rest import limits
 from serving.rest.protocol import Call
 
@@ -18,8 +18,8 @@ Waiting = tuple[Call, "asyncio.Future[Arrays]"]
 class Batcher:
     """One signature's queue. Requests that arrive while the model is busy go in together; none waits for company.
 
-    Only requests of equal `widths` share a call, so each gets the answer it would get alone. For `feed` that is only
-    the largest `k`: padding its lists never changes an answer.
+    Only requests of equal `widths` share a call, so each gets the answer it would get alone. For `feed` and `reasons`
+    that is only the largest `k`: padding its lists never changes an answer.
     """
 
     def __init__(self, run: Callable[[Sequence[Call]], Arrays]) -> None:

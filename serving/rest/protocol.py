@@ -18,13 +18,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from features.core.limits import MAX_LIST
-from serving import requests
-from serving.requests import FEED, Arrays, FeedChecker, FeedRequest, checked_id, checked_k
+from kith import requests
+from kith.feed import Arrays
+from kith.requests import FEED_SIGNATURES, FeedChecker, FeedRequest, checked_id, checked_k
 from serving.rest import limits
 
 
 class Signature:
-    """One signature's layout, read out of its proto once. Except in `feed`, inputs are ids, lists of ids, and `k`."""
+    """One signature's layout, read out of its proto once. Inputs are the feed's, or ids, lists of ids and `k`."""
 
     def __init__(self, name: str, spec: Any) -> None:
         self.name = name
@@ -38,7 +39,7 @@ class Signature:
 
 @dataclass(slots=True)
 class Call:
-    """A checked predict request. One for `feed` has `requests`, which are not yet padded, in place of `inputs`."""
+    """A checked predict request. One for `feed` or `reasons` has `requests`, not yet padded, in place of `inputs`."""
 
     signature: Signature
     rows: int
@@ -91,7 +92,7 @@ def _inflated(body: bytearray, encoding: str) -> bytes | bytearray:
 def decode(body: dict[str, Any], signatures: dict[str, Signature], metadata: Mapping[str, Any]) -> Call:
     """Raises `HTTPException` or `BadRequest` for a body that is refused."""
     name = body.get("signature_name", "")
-    checker = FeedChecker(metadata, numbers=False) if name == FEED else None
+    checker = FeedChecker(metadata, numbers=False) if name in FEED_SIGNATURES else None
     signature = signatures.get(name or "serving_default") if isinstance(name, str) else None
     if signature is None:
         raise HTTPException(400, f"signature {reprlib.repr(name)} not found; there are {', '.join(sorted(signatures))}")

@@ -19,8 +19,8 @@ from starlette.responses import Response
 from features import storage
 from features.core.command import say
 from features.core.errors import KithError
+from kith.errors import BadRequest
 from serving.page.routes import page_routes
-from serving.requests import BadRequest
 from serving.rest.connections import TimedConnection
 from serving.rest.guard import LOOPBACK_NAMES, Guard
 from serving.rest.protocol import reply

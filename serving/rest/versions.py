@@ -10,8 +10,9 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 from features.core.command import say
+from kith.feed import Arrays
+from kith.requests import FEED_SIGNATURES
 from serving.loading import Export, versions
-from serving.requests import FEED, Arrays
 from serving.rest.batching import Batcher
 from serving.rest.protocol import Call, Signature
 from serving.warmup import read_warmup
@@ -82,8 +83,8 @@ class Servable:
 
 
 def _run(export: Export, signature: str, calls: Sequence[Call]) -> Arrays:
-    if signature == FEED:
-        return _finite(export.feed([request for call in calls for request in call.requests]))
+    if signature in FEED_SIGNATURES:
+        return _finite(export.feed([request for call in calls for request in call.requests], signature))
     inputs = {key: np.concatenate([call.inputs[key] for call in calls]) for key in calls[0].inputs}
     return _finite(export.answer(signature, inputs))
 

@@ -72,6 +72,12 @@ def test_the_winner_is_tested_against_the_next_model_at_its_best():
     assert "difference is +0.1000" in verdict.evidence
 
 
+def test_models_are_tested_against_each_other_when_the_baseline_lies_between():
+    (verdict,) = verdicts([result("hosr", -0.1, -0.1), result("kith", 0.2, 0.2)])
+    assert "0.4000 for the next, the popularity baseline" in verdict.evidence
+    assert "kith minus hosr is +0.3000" in verdict.evidence
+
+
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     results = [result("hosr", 0.1, 0.11, width=4), result("hosr", 0.12, 0.1, width=8)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import kith.backend
 from features.core.errors import KithError
 from models import backend
 from models.backend import tf
@@ -121,8 +122,8 @@ def test_cusolver_is_loaded_from_its_wheel(tmp_path, monkeypatch):
     library.touch()
     loaded = []
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(backend.ctypes, "CDLL", loaded.append)
-    backend.preload_cusolver()
+    monkeypatch.setattr(kith.backend.ctypes, "CDLL", loaded.append)
+    kith.backend.preload_cusolver()
     assert loaded == [str(library)]
 
 

@@ -97,6 +97,16 @@ def test_rest_takes_any_fields_by_row_or_by_column_and_padded_or_not(client):
         assert post(client, inputs=inputs).json()["outputs"] == outputs
 
 
+def test_reasons_take_what_the_feed_takes(run, client):
+    body = {"signature_name": "reasons", "instances": REQUESTS}
+    predictions = client.post("/v1/models/danser-explain:predict", json=body).json()["predictions"]
+    assert unpadded(row["reason"] for row in predictions) == LISTS
+    assert predictions[3]["because_friends"] == [["ann", "ann", ""]] * 2 + [["", "", ""]] * 18
+    answer = Export.newest(run / "explain")("reasons", **columns(REQUESTS))
+    assert answer["because_items"].shape == (4, 20, 3)
+    assert unpadded(answer["because_items"][:, :, 0]) == LISTS
+
+
 def test_python_gets_what_the_graph_gives_for_padded_inputs(export):
     expected = export.run("feed", PADDED)
     assert unpadded(expected["items"]) == LISTS

@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from features.core.atomic import staged
+from kith.feed import to_arrays
+from kith.requests import FeedChecker
 from models.backend import tf
 from serving.loading import METADATA
-from serving.requests import FeedChecker, to_arrays
 from serving.rest.guard import LOOPBACK_NAMES
 from serving.rest.server import application, web_server
 from serving.warmup import write_warmup
@@ -42,6 +43,7 @@ EXTRAS = {
 
 IDS = tf.TensorSpec([None], tf.string)
 LISTS = tf.TensorSpec([None, None], tf.string)
+KS = tf.TensorSpec([None], tf.int32)
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -87,6 +89,52 @@ def _feed(user, history, times, events, friends, exclude, where, now, k, repeats
     return {"items": items, "scores": scores, "ratings": scores + 5, "known_user": _among(user, USERS)}
 
 
+def _reasons(**inputs):
+    """The feed. An item's reason is its own name, and it comes from one item and two friends."""
+    answer = _feed(**inputs)
+    items = answer["items"]
+    none, friend = tf.fill(tf.shape(items), ""), tf.where(items == "", "", "ann")
+    because = {"because_items": [items, none, none], "because_friends": [friend, friend, none]}
+    return answer | {"reason": items} | {name: tf.stack(ids, 2) for name, ids in because.items()}
+
+
+def _with_feed_inputs(function):
+    specs = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in FEED_INPUTS.items()}
+    return tf.function(function, autograph=False).get_concrete_function(**specs)
+
+
+def _first(ids, k, exclude, offset):
+    """`ids` in order, minus those excluded, and their scores."""
+    width = tf.reduce_max(k)
+    excluded = tf.reduce_any(exclude[:, :, None] == tf.constant(ids), 1)
+    scores = tf.where(excluded, -1e9, offset - tf.range(len(ids), dtype=tf.float32))
+    scores, places = tf.math.top_k(tf.pad(scores, [[0, 0], [0, width]], constant_values=-1e9), width)
+    real = (scores > -1e9) & (tf.range(width) < k[:, None])
+    return tf.where(real, tf.gather(ids, tf.minimum(places, len(ids) - 1)), ""), tf.where(real, scores, -1e9)
+
+
+def _other_lists():
+    """ITEMS or USERS in order. `recommend_new` also leaves out the history and, as if they were items, the friends."""
+
+    def listed(name, ids, k, exclude):
+        return dict(zip((name, "scores"), _first(ids, k, exclude, 0.1), strict=True))
+
+    def similar(item, k, exclude):
+        return listed("items", ITEMS, k, exclude) | {"known_item": _among(item, ITEMS)}
+
+    def people(user, k, exclude):
+        return listed("users", USERS, k, exclude) | {"known_user": _among(user, USERS)}
+
+    def audience(item, k, exclude):
+        return listed("users", USERS, k, exclude) | {"known_item": _among(item, ITEMS)}
+
+    def recommend_new(history, friends, k, exclude):
+        return listed("items", ITEMS, k, tf.concat([history, friends, exclude], 1))
+
+    inputs = dict.fromkeys((similar, people, audience), (IDS, KS, LISTS)) | {recommend_new: (LISTS, LISTS, KS, LISTS)}
+    return {f.__name__: tf.function(f, input_signature=specs, autograph=False) for f, specs in inputs.items()}
+
+
 def _model(module, feed):
     @tf.function(input_signature=[IDS, IDS], autograph=False)
     def score(user, item):
@@ -96,30 +144,25 @@ def _model(module, feed):
         value = tf.where(user == "nan", np.nan, value)
         return {"score": value, "known_user": _among(user, USERS), "known_item": _among(item, ITEMS)}
 
-    @tf.function(input_signature=[IDS, tf.TensorSpec([None], tf.int32), LISTS], autograph=False)
+    @tf.function(input_signature=[IDS, KS, LISTS], autograph=False)
     def recommend(user, k, exclude):
-        """ITEMS in order, less those excluded."""
-        width = tf.reduce_max(k)
-        excluded = tf.reduce_any(exclude[:, :, None] == tf.constant(ITEMS), 1)
-        scores = tf.where(excluded, -1e9, module.offset - tf.range(len(ITEMS), dtype=tf.float32))
-        scores, places = tf.math.top_k(tf.pad(scores, [[0, 0], [0, width]], constant_values=-1e9), width)
-        real = (scores > -1e9) & (tf.range(width) < k[:, None])
-        items = tf.where(real, tf.gather(ITEMS, tf.minimum(places, len(ITEMS) - 1)), "")
-        answer = {"items": items, "scores": tf.where(real, scores, -1e9), "known_user": _among(user, USERS)}
+        items, scores = _first(ITEMS, k, exclude, module.offset)
+        answer = {"items": items, "scores": scores, "known_user": _among(user, USERS)}
         return answer | ({"ratings": answer["scores"] + 3} if feed else {})
 
     @tf.function(input_signature=[IDS, LISTS], autograph=False)
     def rank(user, items):
-        return {"items": tf.reverse(items, [1]), "known_user": _among(user, USERS)}
+        items = tf.reverse(items, [1])
+        scored = {"scores": tf.cast(tf.strings.length(items), tf.float32), "known_items": _among(items, ITEMS)}
+        return {"items": items, "known_user": _among(user, USERS)} | (scored if feed else {})
 
     signatures = {"serving_default": score, "recommend": recommend, "rank": rank}
     if feed:
-        specs = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in FEED_INPUTS.items()}
-        signatures["feed"] = tf.function(_feed, autograph=False).get_concrete_function(**specs)
+        signatures |= {"feed": _with_feed_inputs(_feed), **_other_lists()}
     return signatures
 
 
-def _explainer(model):
+def _explainer(model, feed):
     row = {
         "score": 3.75,
         "base_part": 3.5,
@@ -135,7 +178,7 @@ def _explainer(model):
     def explain(user, item):
         return {key: tf.gather([value], tf.zeros(tf.shape(user), tf.int32)) for key, value in row.items()}
 
-    return {"serving_default": explain, "explain": explain}
+    return {"serving_default": explain, "explain": explain} | ({"reasons": _with_feed_inputs(_reasons)} if feed else {})
 
 
 @cache
@@ -143,10 +186,11 @@ def _saved(offset, explained, feed):
     path = Path(tempfile.mkdtemp(dir=_scratch.name))
     module = tf.Module()
     module.offset = tf.Variable(offset)
-    tf.saved_model.save(module, str(path), _explainer(explained) if explained else _model(module, feed))
+    tf.saved_model.save(module, str(path), _explainer(explained, feed) if explained else _model(module, feed))
     requests = {"serving_default": {"user": np.array(["ann"]), "item": np.array(["a"])}}
     if feed:
-        requests["feed"] = to_arrays(FeedChecker({"format": 2}, False).rows([{"history": ["a"], "times": [1e9]}]))
+        asked = FeedChecker({"format": 2}, False).rows([{"history": ["a"], "times": [1e9]}])
+        requests["reasons" if explained else "feed"] = to_arrays(asked)
     write_warmup(path, "toy", requests)
     if explained:
         pd.DataFrame(NAMES.items(), columns=["item", "name"]).to_parquet(path / "assets.extra/catalogue.parquet")
@@ -168,7 +212,7 @@ def publish(path, *, offset=1.0, model="danser", explain=False, fingerprint="f",
 
 def make_run(run, model="danser", feed=False):
     publish(run / "export/1", model=model, feed=feed)
-    publish(run / "explain/1", model=model, explain=True)
+    publish(run / "explain/1", model=model, explain=True, feed=feed)
     return run
 
 

@@ -1,0 +1,86 @@
+"""Loading an export, with the session loader that TF Serving uses."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from kith import feed
+from kith.backend import tf
+from kith.errors import BadRequest, KithError
+from kith.feed import Arrays
+from kith.requests import FEED, FeedRequest
+from kith.versions import read_metadata
+
+# isort: split
+from tensorflow.core.protobuf import config_pb2
+from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
+
+
+class LoadedExport:
+    """One loaded version. Calls are thread-safe."""
+
+    def __init__(self, path: Path, optimised: bool = True) -> None:
+        """`optimised=False` loads sooner, with one pass over each signature's graph, for only a few calls."""
+        self.path = path
+        self.metadata = read_metadata(path)
+        config = config_pb2.ConfigProto(allow_soft_placement=True)
+        config.gpu_options.allow_growth = True
+        if not tf.config.get_visible_devices("GPU"):  # a session would otherwise take a GPU that was turned down
+            config.device_count["GPU"] = 0
+        if not optimised:  # with no pass at all, TensorFlow optimises each inner function instead, and warns
+            config.graph_options.rewrite_options.meta_optimizer_iterations = RewriterConfig.ONE
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        try:
+            with self._session.graph.as_default():
+                graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
+        except (OSError, RuntimeError, ValueError, DecodeError, tf.errors.OpError) as error:
+            raise KithError(f"{path} is damaged and does not load: {str(error).splitlines()[0]}") from error
+        self.signatures = {name: spec for name, spec in graph.signature_def.items() if not name.startswith("__")}
+        self._prepared: dict[str, Callable[[dict[str, Any]], Arrays]] = {}
+
+    def feed(self, requests: Sequence[FeedRequest], signature: str = FEED) -> Arrays:
+        """Answer checked requests. Raises `BadRequest`, with the row, for one that the graph refuses."""
+        return feed.answer(partial(self.answer, signature), requests)
+
+    def answer(self, signature: str, inputs: dict[str, Any]) -> Arrays:
+        """`run`, with the graph's refusal put into words as a `BadRequest`."""
+        try:
+            return self.run(signature, inputs)
+        except tf.errors.InvalidArgumentError as error:
+            raise BadRequest(f"the model refused the request: {_cause(error.message)}") from None
+
+    def run(self, signature: str, inputs: dict[str, Any]) -> Arrays:
+        """Run a signature as TF Serving does: on every one of its inputs, padded, with only the graph's own checks."""
+        if signature not in self._prepared:
+            self._prepared[signature] = self._prepare(self.signatures[signature])
+        return self._prepared[signature](inputs)
+
+    def _prepare(self, spec: Any) -> Callable[[dict[str, Any]], Arrays]:
+        dtypes = {name: tf.as_dtype(tensor.dtype).as_numpy_dtype for name, tensor in spec.inputs.items()}
+        outputs = sorted(spec.outputs)
+        # `Session.run`, and `make_callable` once it has feeds, resolve every tensor's name again on each call.
+        run = self._session._make_callable_from_options(
+            config_pb2.CallableOptions(
+                feed=[spec.inputs[name].name for name in dtypes], fetch=[spec.outputs[name].name for name in outputs]
+            )
+        )
+
+        def call(inputs: dict[str, Any]) -> Arrays:
+            if inputs.keys() != dtypes.keys():
+                raise TypeError(f"the signature takes {sorted(dtypes)}, not {sorted(inputs)}")
+            results = run(*(np.asarray(inputs[name], dtype) for name, dtype in dtypes.items()))
+            return dict(zip(outputs, results, strict=True))
+
+        return call
+
+
+def _cause(message: str) -> str:
+    """TensorFlow puts the cause last, after the stack of the code that built the graph and before the node's name."""
+    cause = message.split("\n\t [[")[0].strip().rpartition("\n")[2]
+    asserted = re.search(r"assertion failed: \[(.*)\]$", cause)
+    return asserted[1].replace("] [", " ") if asserted else cause
