@@ -83,4 +83,8 @@ def _cause(message: str) -> str:
     """TensorFlow puts the cause last, after the stack of the code that built the graph and before the node's name."""
     cause = message.split("\n\t [[")[0].strip().rpartition("\n")[2]
     asserted = re.search(r"assertion failed: \[(.*)\]$", cause)
-    return asserted[1].replace("] [", " ") if asserted else cause
+    if not asserted:
+        return cause
+    # An assertion's text is escaped as in C: quotes, and each byte that is not ASCII.
+    raw = asserted[1].replace("] [", " ").encode().decode("unicode_escape").encode("latin-1")
+    return raw.decode(errors="replace")

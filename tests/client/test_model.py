@@ -119,7 +119,7 @@ def test_reasons_and_explanations_come_from_the_explaining_export(model):
     [
         (lambda model: model.feed("ann", histroy=[]), "^unknown field 'histroy'; did you mean 'history'"),
         (lambda model: model.feed("ann", history="100"), "^'history' must be a list"),
-        (lambda model: model.feed("ann", where=["brand=acme"]), "^the model refused the request: where needs an item"),
+        (lambda model: model.feed("ann", where=["brand=acme"]), r"^the model refused .* item table for 'é\\'$"),
         (lambda model: model.similar("a", exclude="b"), "^'exclude' must be a list"),
         (lambda model: model.people("ann", k=1001), "^'k' must be a whole number from 0 to 1,000"),
         (lambda model: model.score(None, "a"), "^values of 'user' must be strings or whole numbers"),

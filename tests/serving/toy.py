@@ -68,7 +68,7 @@ def _feed(user, history, times, events, friends, exclude, where, now, k, repeats
     `+friend`, `-excluded`, and `now|repeats`. Scores count down from 0, and ratings from 5."""
     rows, width = tf.shape(history)[0], tf.shape(history)[1]
     checks = [
-        tf.debugging.Assert(tf.reduce_all(where == ""), ["where needs an item table"]),
+        tf.debugging.Assert(tf.reduce_all(where == ""), ["where needs an item table", "for 'é\\'"]),
         tf.debugging.Assert(tf.reduce_all(diversity == 0), ["diversity must be 0"]),
         *(tf.debugging.Assert(tf.shape(x)[1] * (tf.shape(x)[1] - width) == 0, ["widths"]) for x in (times, events)),
     ]
