@@ -7,12 +7,14 @@ import lzma
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any
 from urllib.parse import unquote
 
+import pandas as pd
 import pyarrow as pa
 
 from features import storage
@@ -23,22 +25,24 @@ from features.storage.systems import reaching
 # Markers, checksums, unfinished writes, backups and notes. A partition's key may start with _.
 NOT_DATA = re.compile(
     r"(?i)(^|/)(\.|~\$|_[^=/]*(/|$)|(readme|licen[cs]e|manifest|schema|metadata)(\.\w+)?$)"
-    r"|(~|\$folder\$|\.(crc|bak|tmp|md|md5|sha256|inprogress)|_copying_|manifest(\.json)?)$"
+    r"|(~|\$folder\$|\.(crc|bak|tmp|sql|md|md5|sha256|inprogress)|_copying_|manifest(\.json)?)$"
 )
 VERSIONED = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
 APPENDED = r"_delta_log/\d+\.json$"  # a Delta table that has only grown is just its files
+DAMAGE = (OSError, EOFError, ValueError, OverflowError, RecursionError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
 class Part:
-    """A file, or the span of it that one worker reads."""
+    """A frame, a file, or the span of a file that one worker reads."""
 
     name: str  # as the user gave it
-    path: str  # valid in any working directory
-    size: int
-    partition: tuple[tuple[str, str], ...] = ()  # from folders such as split=train
+    path: str = ""  # valid in any working directory
+    size: int = 0
+    partition: dict[str, str] = field(default_factory=dict)  # from folders such as split=train
     span: tuple[int, int] | None = None  # bytes of text, or row groups of Parquet
     lines_before: int = 0
+    frame: pd.DataFrame | None = None
 
     @property
     def is_first(self) -> bool:
@@ -65,7 +69,9 @@ def find(pattern: storage.Place) -> list[Part]:
     parts: dict[str, Part] = {}
     for below, (name, size) in data.items():
         path = name if storage.is_address(name) else os.path.abspath(name)
-        keys = tuple((key, unquote(value)) for key, value in re.findall(r"(?:^|(?<=/))([^/=]+)=([^/]*)/", below))
+        keys = {key: unquote(value) for key, value in re.findall(r"(?:^|(?<=/))([^/=]+)=([^/]*)/", below)}
+        if split := re.search(r"(?:^|/)(train|validation|valid|val|test)/", below):
+            keys["split"] = split[1]
         stem = re.sub(r"(?i)(\.(csv|tsv|parquet|orc|feather|jsonl?|gz|bz2|xz|zst|zip))*$", "", os.path.realpath(path))
         first = parts.setdefault(stem, Part(name, path, size, keys))
         if os.path.realpath(first.path) != os.path.realpath(path):
@@ -115,7 +121,12 @@ def is_compressed(path: str) -> bool:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[IO[bytes]]:
-    """The file's bytes, decompressed as its name says. Beam's own way takes a truncated file for a whole one."""
-    with storage.opened(path) as stream:
-        yield DECOMPRESSORS[os.path.splitext(path)[1].lower()](stream) if is_compressed(path) else stream
+def opened(path: str, name: str) -> Iterator[IO[bytes]]:
+    """The file's bytes, decompressed as its name says. Damage that shows while it is open is a KithError."""
+    try:
+        with storage.opened(path) as stream:  # Beam's own decompression takes a truncated file for a whole one
+            yield DECOMPRESSORS[os.path.splitext(path)[1].lower()](stream) if is_compressed(path) else stream
+    except UnicodeError as error:
+        raise KithError(f"{name} cannot be read: {error}; name the file's encoding with --encoding") from error
+    except DAMAGE as error:
+        raise KithError(f"{name} cannot be read: {error}") from error

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from features.core.errors import KithError
 from features.reading import cells, columns, times
-from features.reading.blocks import DEFAULTS, OTHER, Source, source_blocks
+from features.reading.blocks import DECLARED_TEXT, DEFAULTS, OTHER, Source, source_blocks
 from features.reading.kinds import ITEMS
 from features.reading.options import ReadOptions
 from features.reading.places import locate
@@ -53,8 +53,8 @@ def read_item_table(
             given[name] = values = _column(name, values, types.get(name), options)
         except cells.BadCell as bad:
             advice = advice if name in DEGREES else f"pass --item-types {name}=category"
-            place = locate(where, table["line"][bad.position])
-            raise KithError(f"{place}: the {name} {bad.cause}; correct it, or {advice}") from None
+            place = locate(where, table["line"][bad.args[0]])
+            raise KithError(f"{place}: the {name} {bad.args[1]}; correct it, or {advice}") from None
         except pa.ArrowException:
             raise KithError(f"{where}: the column {name!r}, of type {values.type}, cannot be read; {advice}") from None
         flat = values.flatten() if pa.types.is_list(values.type) else values
@@ -72,15 +72,17 @@ def _column(name: str, values: pa.Array, chosen: str | None, options: ReadOption
     if name in ITEMS.spellings:
         return pc.if_else(pc.equal(values, ""), None, values) if name == "name" else values
     chosen = chosen or _propose(name, values)
-    if chosen == "number" and columns.shape(values) == "dates":
-        return times.read(values, times.traits(values, options), options)
-    return {"category": cells.present, "list": _lists, "number": cells.amounts, "boolean": cells.flags}[chosen](values)
+    if chosen != "number":
+        return {"category": cells.present, "list": _lists, "boolean": cells.flags}[chosen](values)
+    if columns.shape(values) == "dates":
+        return times.read(values, {trait for trait, holds in times.traits(values, options).items() if holds}, options)
+    return cells.numbers(values, large=True)
 
 
 def _propose(name: str, values: pa.Array) -> str:
     if pa.types.is_nested(values.type) or cells.some(written := cells.present(values).drop_null(), r"\|"):
         return "list"
-    if values.type == cells.DECLARED_TEXT or CODE.search(name) or not len(written) or cells.some(written, r"^0\d+$"):
+    if values.type == DECLARED_TEXT or CODE.search(name) or not len(written) or cells.some(written, r"^0\d+$"):
         return "category"
     looks = columns.shape(pc.unique(written))
     if looks in ("ones", "flags") and not pa.types.is_floating(values.type):

@@ -1,5 +1,6 @@
 """Streaming delimited text as blocks of cells, each row with its true line number."""
 
+import copy
 import csv
 import io
 import itertools
@@ -11,138 +12,127 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from features.core.errors import KithError
 from features.core.limits import MAX_LINE_BYTES
 from features.reading import cells
-from features.reading.layout import SPACES, Layout, one_character
-from features.reading.places import locate
+from features.reading.layout import Layout
 
 CHUNK = 1 << 22  # characters split at a time
-FOOTER = r"(\(\d+ rows?( affected)?\)|\\\.|\+-[-+]*)$"  # what databases print below a table
+FOOTER = re.compile(r"(?m)^(\(\d+ rows?( affected)?\)|\d+ rows? selected\.|\\\.|\+-[-+]*)$")  # as databases print
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
 
 
-class Lines:
+class Lines(io.TextIOWrapper):
     """A text stream that counts its lines, and refuses those that are too long or not in the encoding."""
 
     def __init__(self, stream: IO[bytes], path: str, encoding: str, count: int = 0) -> None:
-        # Bytes that do not decode are kept as marks, so that the refusal can name their line.
-        self._text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        super().__init__(stream, encoding, errors="surrogateescape")  # marks the bytes, so that their line is known
         self.path, self.count = path, count
 
-    def __del__(self) -> None:
-        self._text.close()
+    def take(self, characters: int = 0) -> str:
+        """The whole lines that the next `characters` touch, or else the next line, each with its line break."""
+        text = (self.read(characters) + self.readline(MAX_LINE_BYTES + 1)).replace("\ufeff", "")
+        text += "\n" if text and text[-1] != "\n" else ""
+        if ("\0" in text or not text.isascii()) and (bad := re.search("[\0\udc80-\udcff]", text)):
+            cause = f"not {self.encoding} text; name the file's encoding with --encoding, such as cp1252 or utf-16"
+            raise self.fault(self.count + text.count("\n", 0, bad.start()) + 1, cause)
+        sizes = np.diff(np.flatnonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")), prepend=-1) - 1
+        if sizes.max(initial=0) > MAX_LINE_BYTES:
+            raise self.fault(self.count + int(sizes.argmax()) + 1, f"longer than {MAX_LINE_BYTES:,} bytes")
+        self.count += len(sizes)
+        return text
 
-    def take(self, characters: int) -> pa.Array:
-        """The whole lines that the next `characters` touch; the next line if that is 0."""
-        try:
-            text = self._text.read(characters) + self._text.readline(MAX_LINE_BYTES + 1)
-            data = text.replace("\ufeff", "").encode()
-            fault = data.count(b"\n", 0, data.index(b"\0")) if b"\0" in data else None
-        except UnicodeError as error:
-            fault = error.object.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
-        if fault is not None:
-            raise KithError(
-                f"{locate(self.path, self.count + fault + 1)}: not {self._text.encoding} text; "
-                "name the file's encoding with --encoding, such as cp1252 or utf-16, or save it as CSV in UTF-8"
-            )
-        lines = pc.split_pattern(pa.array([data.removesuffix(b"\n")] if text else [], pa.string()), "\n").values
-        if (long := pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()) >= 0:
-            raise KithError(f"{locate(self.path, self.count + long + 1)}: longer than {MAX_LINE_BYTES:,} bytes")
-        self.count += len(lines)
-        return lines
+    def chunks(self) -> Iterator[tuple[int, str]]:
+        """Many lines at a time, after the number of the first."""
+        first = self.count + 1
+        while text := self.take(CHUNK):
+            if '"' in text and text.count('"') % 2:  # try not to end inside a quoted cell
+                for line in itertools.islice(iter(self.take, ""), 100):
+                    text += line
+                    if line.count('"') % 2:
+                        break
+            yield first, text
+            first = self.count + 1
+
+    def fault(self, line: int, cause: str) -> KithError:
+        return KithError(f"{self.path}, line {line}: {cause}")
 
 
 def delimited(source: Lines, layout: Layout, lists: bool) -> Iterator[cells.Raw]:
     """With `lists`, a line is one id and then any number of others, and gives a row for each of those."""
-    last = None
-    while len(lines := source.take(CHUNK)):
-        rows, numbers = _split(lines[max(0, layout.start - 1 - source.count + len(lines)) :], source, layout)
-        values, offsets, width = pc.utf8_trim_whitespace(rows.values), rows.offsets.to_numpy(), len(layout.names)
-        starts, ends, full = offsets[:-1], offsets[1:], pc.binary_length(values).to_numpy() > 0
-        filled = np.concatenate([[0], np.cumsum(full, dtype=np.int32)])
-        keep = filled[ends] > filled[starts]
-        if lists:
-            row = np.repeat(np.arange(len(rows)), ends - starts)
-            listed = np.flatnonzero(full & keep[row] & (np.arange(len(row)) > starts[row]))
-            pairs = [values.take(starts[row[listed]]), values.take(listed)]
-            yield cells.Raw(["", ""], pairs, numbers[row[listed]], layout.where, source.count, declared=False)
-            continue
-        short, long = ends - starts < width, filled[ends] > filled[np.minimum(starts + width, ends)]
-        for at in np.flatnonzero(keep & (short | long)):
-            if not re.match(FOOTER, " ".join(rows[at].as_py()).strip()):
-                advice = "put quotes around a cell that holds the separator" if long[at] else "the row is cut short"
-                cause = f"{ends[at] - starts[at]} cell(s) where the file has {width} columns; {advice}"
-                raise KithError(f"{locate(source.path, numbers[at])}: {cause}")
-            keep[at] = False
-        repeats = np.flatnonzero(keep & layout.has_header)  # shards joined end to end repeat the header
-        for position, name in enumerate(layout.names):
-            repeats = repeats[np.asarray(pc.equal(values.take(starts[repeats] + position), name))]
-        keep[repeats] = False
-        columns = [values.take(starts[keep] + position) for position in range(width)]
-        yield cells.Raw(layout.names, columns, numbers[keep], layout.where, source.count, declared=False)
-        last = (columns[0][-1].as_py(), numbers[keep][-1]) if keep.any() and width > 1 else last
-    if last and last[0].casefold() in ("total", "totals", "grand total"):
-        raise KithError(
-            f"{locate(source.path, last[1])}: {last[0]!r} in the last row looks like a spreadsheet's totals; "
-            "remove the row or, if it is data, move it up"
-        )
-
-
-def _split(lines: pa.Array, source: Lines, layout: Layout) -> tuple[pa.ListArray, np.ndarray]:
-    """The cells of each row, and the line that it starts on. Arrow splits; `csv` does where quotes matter."""
-    first, mark = source.count - len(lines) + 1, one_character(layout.delimiter)
-    if mark == SPACES:
-        lines = pc.utf8_trim_whitespace(pc.replace_substring(lines, "\t", " "))
-    elif mark != layout.delimiter:
-        lines = pc.replace_substring(lines, layout.delimiter, mark)
-    if cells.some(lines, '"'):
-        code = f"\\x{ord(mark):02x}"
-        cell = f'(?:"[^"\\\\{code}]+"|[^"{code}]*)'
-        if not cells.every(lines, f"^{cell}(?:{code}{cell})*$"):
-            texts, rows, numbers, at = lines.to_pylist(), [], [], 0
-            while at < len(texts):
-                row, used = _quoted(texts, at, source, mark, len(layout.names))
-                rows.append(tuple(row))  # the garbage collector would keep walking lists
-                numbers.append(first + at)
-                at += used
-            return pa.array(rows, pa.list_(pa.string())), np.array(numbers)
-        lines = pc.replace_substring(lines, '"', "")
-    split = pc.ascii_split_whitespace(lines) if mark == SPACES else pc.split_pattern(lines, mark)
-    return split, np.arange(first, first + len(lines))
-
-
-def _quoted(texts: list[str], at: int, source: Lines, mark: str, width: int) -> tuple[list[str], int]:
-    """The row that starts on a line, and how many lines it takes. A quote is doubled, escaped, or only a character."""
-
-    try:  # nearly every row
-        if len(row := next(csv.reader((texts[at],), delimiter=mark, skipinitialspace=True, strict=True))) == width:
-            return row, 1
-    except csv.Error:
+    last, (mark, width) = ("", 0), (layout.mark.replace("::", "\x1f"), 2 if lists else layout.width)
+    while source.count < layout.start - 1 and source.take():
         pass
+    for first, text in source.chunks():
+        text = text.replace("\t", " ") if mark == " " else text.replace(layout.mark, mark)
+        if not lists and not FOOTER.search(text[-99:]) and (columns := _regular(text, mark, width)):
+            numbers = np.arange(first, first + len(columns[0]))
+            if numbers[-1] < source.count:  # some cells hold line breaks
+                numbers[1:] += np.sum([pc.count_substring(column, "\n") for column in columns], axis=0).cumsum()[:-1]
+        else:
+            rows = list(_irregular(text, first, source, mark, None if lists else width))
+            numbers = np.array([row[0] for row in rows], np.int64)
+            columns = [pa.array([row[at + 1] for row in rows], pa.string()) for at in range(width)]
+        for filler in ([""] * width, layout.names):  # shards joined end to end repeat the header
+            if filler and pc.equal(cells.text(columns[0]), filler[0]).true_count:
+                keep = np.any([pc.not_equal(cells.text(a), b) for a, b in zip(columns, filler, strict=False)], axis=0)
+                columns, numbers = [column.filter(keep) for column in columns], numbers[keep]
+        yield cells.Raw(layout.names, columns, numbers, layout.where, source.count, declared=False)
+        last = (columns[0][-1].as_py().strip(), numbers[-1]) if len(numbers) and width > 1 else last
+    if last[0].casefold() in ("total", "totals", "grand total"):
+        advice = "remove the row or, if it is data, move it up"
+        raise source.fault(last[1], f"{last[0]!r} in the last row looks like a spreadsheet's totals; {advice}")
 
-    def onward() -> Iterator[str]:
-        for index in itertools.count(at):
-            if index == len(texts):  # the quotes may close in the next chunk
-                texts.extend(source.take(0).to_pylist())
-            if index == len(texts):
-                return
-            yield texts[index] + "\n"
 
-    readings = []
+def _regular(text: str, mark: str, width: int) -> list[pa.Array]:
+    """The columns, unless a row is irregular. Arrow would let a stray quote swallow rows, so quotes are checked."""
+    breaks = "" if mark in ",; " else r"\n"  # between other marks, quotes on two lines may both be stray
+    cell = rf'("([^"\\{breaks}]|\\[^"\n]|"")*"|[^"\n\x{ord(mark):02x}]{"+" if mark == " " else "*"})'
+    if ('"' not in text and mark != " ") or cells.every(pa.array([text]), rf"^({cell}[\n\x{ord(mark):02x}])*$"):
+        names, data = list(map(str, range(width))), text.encode()
+        read = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
+        parse = arrow_csv.ParseOptions(delimiter=mark, ignore_empty_lines=False, newlines_in_values=True)
+        convert = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+        with suppress(pa.ArrowInvalid):
+            return arrow_csv.read_csv(pa.py_buffer(data), read, parse, convert).to_batches()[0].columns
+    return []
+
+
+def _irregular(text: str, number: int, source: Lines, mark: str, width: int | None) -> Iterator[tuple]:
+    """Each row as its line's number and then its cells. The last row's quotes may close in the next chunk."""
+    (lines,) = itertools.tee(itertools.chain(io.StringIO(text), iter(source.take, "")), 1)
+    while number <= source.count:
+        onward, line = copy.copy(lines), next(lines)[:-1]
+        row, used = line.split(None if mark == " " else mark), 1
+        if '"' in line:
+            row, used = _quoted(onward, row, mark, width)
+        if not used:
+            raise source.fault(number, "a quoted cell does not end properly; write a quote in it twice")
+        if width is None:
+            yield from ((number, row[0], other) for other in " ".join(row[1:]).split())
+        elif FOOTER.match(line) or not "".join(row).strip():
+            pass
+        elif len(row) < width or "".join(row[width:]).strip():
+            advice = "quote a cell that holds the separator, or name each column" if row[width:] else "it is cut short"
+            raise source.fault(number, f"{len(row)} cell(s) where the file has {width} columns; {advice}")
+        else:
+            yield number, *row
+        number += 1 + len(list(itertools.islice(lines, used - 1)))
+
+
+def _quoted(lines: Iterator[str], plain: list[str], mark: str, width: int | None) -> tuple[list[str], int]:
+    """The next row, and how many lines it takes. A quote is doubled, escaped, or only a character, as in `plain`."""
+    readings: list[tuple[list[str], int]] = []
     for escape in (None, "\\"):
-        # Strict, because a stray quote would otherwise swallow the rows after it in silence.
-        reader = csv.reader(onward(), delimiter=mark, escapechar=escape, skipinitialspace=True, strict=True)
+        reader = csv.reader(copy.copy(lines), delimiter=mark, escapechar=escape, skipinitialspace=True, strict=True)
         with suppress(csv.Error):
-            readings.append((next(reader) or [""], reader.line_num))
+            readings.append((row := next(reader), reader.line_num))
+            if (len(row), reader.line_num) == (width, 1):
+                return row, 1
     row, used = min(readings, key=lambda each: (len(each[0]) != width, each[1]), default=([], 0))
     # Databases write tabs and bars with no quoting, so lines that are rows as they stand are rows.
-    unquoted = mark not in ",; " and all(text.count(mark) == width - 1 for text in texts[at : at + used])
-    if unquoted and texts[at].count(mark) == width - 1 and (used != 1 or len(row) != width):
-        return texts[at].split(mark), 1
-    if not used:
-        line = source.count - len(texts) + at + 1
-        raise KithError(f"{locate(source.path, line)}: a quoted cell does not end properly; write a quote in it twice")
-    return row, used
+    whole = len(plain) == width and all(line.count(mark) + 1 == width for line in itertools.islice(lines, used))
+    return (plain, 1) if whole and mark not in ",; " else (row, used)

@@ -10,12 +10,10 @@ from dataclasses import replace
 
 import pyarrow.parquet as pq
 
-from features import storage
-from features.core.errors import KithError
 from features.core.limits import MAX_LINE_BYTES
 from features.reading.blocks import PartReader, Survey
-from features.reading.containers import DAMAGE, container
-from features.reading.files import is_compressed
+from features.reading.containers import container
+from features.reading.files import is_compressed, opened
 
 PART_BYTES = 32 << 20
 ROUNDS = 3  # of joining failed parts, before one worker takes the whole file
@@ -54,18 +52,15 @@ def _cuts(file: PartReader) -> list[int]:
     part = file.part
     if part.size <= PART_BYTES or is_compressed(part.path):
         return [0, part.size]
-    try:
-        form = container(part)
-        with storage.opened(part.path) as stream:
-            if form == "Parquet":
-                groups = pq.ParquetFile(stream).num_row_groups
-                return [0, *range(0, groups, max(1, groups * PART_BYTES // part.size))[1:], groups]
-            cuts = {0, part.size}
-            divisible = form in ("text", "JSON lines") and "\n".encode(file.options.encoding) == b"\n"
-            for near in range(PART_BYTES, part.size, PART_BYTES) if divisible else ():
-                stream.seek(near)
-                if (rest := stream.readline(MAX_LINE_BYTES)).endswith(b"\n"):
-                    cuts.add(near + len(rest))
-            return sorted(cuts)
-    except DAMAGE as error:
-        raise KithError(f"{part.name} cannot be read: {error}") from error
+    form = container(part)
+    with opened(part.path, part.name) as stream:
+        if form == "Parquet":
+            groups = pq.ParquetFile(stream).num_row_groups
+            return [0, *range(0, groups, max(1, groups * PART_BYTES // part.size))[1:], groups]
+        cuts = {0, part.size}
+        divisible = form in ("text", "JSON lines") and "\n".encode(file.options.encoding) == b"\n"
+        for near in range(PART_BYTES, part.size, PART_BYTES) if divisible else ():
+            stream.seek(near)
+            if (rest := stream.readline(MAX_LINE_BYTES)).endswith(b"\n"):
+                cuts.add(near + len(rest))
+        return sorted(cuts)

@@ -35,7 +35,7 @@ def sources_of(
 ) -> list[Source]:
     """One source for a frame, for each small file, and for each part of a large one."""
     parts = division.divide(part_readers(given, KINDS[table], options), partial(_survey_all, beam_options))
-    blank = all(reader.frame is None and not reader.part.size for reader, _ in parts)  # perhaps a failed export
+    blank = all(reader.part.frame is None and not reader.part.size for reader, _ in parts)  # perhaps a failed export
     if table == "links" and not blank and not any(survey.rows for _, survey in parts):
         say(f"{parts[0][1].name} lists no links.")
         return []
@@ -49,13 +49,13 @@ def sources_of(
         Source(
             table,
             survey.name,
-            partial(part.tables, whole, block_rows),
-            in_memory=part.frame is not None,
+            partial(reader.tables, whole, block_rows),
+            in_memory=reader.part.frame is not None,
             listed_rows=survey.rows,
             ignored=tuple(sorted(whole.ignored)),
             described_items=described,
         )
-        for part, survey in parts
+        for reader, survey in parts
         if survey.rows
     ]
 

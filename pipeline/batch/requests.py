@@ -1,9 +1,7 @@
 """Reading `feed` requests from a JSON Lines file, a frame or a list, as blocks of checked requests."""
 
 import json
-import lzma
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -21,7 +19,6 @@ Requests: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[s
 
 BLOCK_REQUESTS = 8192
 BLOCK_ENTRIES = 1 << 20  # of the requests' lists and their answers
-READ_CHARACTERS = 1 << 20
 IDS = pa.list_(pa.binary())
 COLUMNS = {
     **dict.fromkeys(("history", "events", "friends", "exclude", "where"), IDS),
@@ -88,15 +85,11 @@ def _to_table(block: dict[int, FeedRequest]) -> pa.Table:
 
 def _lines(path: str, origin: Origin, encoding: str) -> Iterator[tuple[int, Any]]:
     """A blank line is counted, and asks nothing."""
-    try:
-        with opened(path) as stream:
-            text = Lines(stream, path, encoding)
-            while lines := text.take(READ_CHARACTERS).to_pylist():
-                for number, line in enumerate(lines, text.count - len(lines) + 1):
-                    if line.strip():
-                        yield number, _parsed(line, number, origin)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise KithError(f"{path} cannot be read: {error}") from error
+    with opened(path, path) as stream, Lines(stream, path, encoding) as text:
+        for first, chunk in text.chunks():
+            for number, line in enumerate(chunk.split("\n"), first):
+                if line.strip():
+                    yield number, _parsed(line, number, origin)
 
 
 def _parsed(line: str, number: int, origin: Origin) -> Any:

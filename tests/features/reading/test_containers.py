@@ -5,12 +5,13 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.io
 import scipy.sparse
 
 from features.core.errors import KithError
-from features.reading import INTERACTIONS, PAIRS, TRUST, ReadOptions, read_frame
+from features.reading import INTERACTIONS, PAIRS, TRUST, USERS, ReadOptions, read_frame
 from tests.stores import store  # noqa: F401
 
 FRAME = pd.DataFrame({"user": ["1", "1", "2"], "item": ["007", "b", "b"], "rating": [4.5, 2, 3]})
@@ -21,7 +22,14 @@ def columns(frame):
     return frame.drop(columns="line").to_dict("list")
 
 
+def write_stream(path):
+    with pa.ipc.new_stream(path, pa.table(FRAME).schema) as stream:
+        stream.write_table(pa.table(FRAME))
+
+
 WRITERS = {
+    "stream.arrow": write_stream,
+    "printed.txt": lambda path: FRAME.to_string(path),
     "000000_0": lambda path: FRAME.to_parquet(path),
     "000001_0": lambda path: FRAME.to_orc(path),
     "000002_0": lambda path: FRAME.to_csv(path, sep="\x01", header=False, index=False),
@@ -31,7 +39,7 @@ WRITERS = {
     "indented.json": lambda path: FRAME.to_json(path, orient="records", indent=2),
     **{
         f"{how}.json": lambda path, how=how: FRAME.to_json(path, orient=how)
-        for how in ("records", "columns", "split", "table")
+        for how in ("records", "columns", "split", "table", "index")
     },
 }
 
@@ -50,6 +58,8 @@ DIALECTS = {
     "tabs with quoting": 'user\titem\trating\ttext\n1\t007\t4.5\t"a\nb"\n1\tb\t2\t"a\tb"\n2\tb\t3\t\n',
     "write.table": '"user" "item" "rating" "text"\n"1" 1 "007" 4.5 "a \\"b\\""\n"2" 1 "b" 2 "c d"\n"5" 2 "b" 3 NA\n',
     "write.table with no quotes": "user\titem\trating\n1\t1\t007\t4.5\n2\t1\tb\t2\n3\t2\tb\t3\n",
+    "write.table with named rows": '"user" "item" "rating"\n"a" 1 "007" 4.5\n"b" 1 "b" 2\n"c" 2 "b" 3\n',
+    "SQL*Plus": "USER ITEM RATING\n---- ---- ------\n   1  007    4.5\n1 b 2\n2 b 3\n\n3 rows selected.\n",
     "psql": " user | item | rating\n------+------+-------\n 1 | 007 | 4.5\n 1 | b | 2\n 2 | b | 3\n(3 rows)\n",
     "mysql": "+--+--+--+\n| user | item | rating |\n+--+--+--+\n| 1 | 007 | 4.5 |\n|1|b|2|\n|2|b|3|\n+--+--+--+\n",
     "Markdown": "| user | item | rating |\n|---|:--|--:|\n| 1 | 007 | 4.5 |\n|1|b|2|\n|2|b|3|\n",
@@ -104,6 +114,19 @@ def test_partitions_at_an_address(store, scheme, pattern):  # noqa: F811
     assert columns(read_frame(f"{scheme}://b/log{pattern}", INTERACTIONS)) == EXPECTED | {"split": [2, 0, 0]}
 
 
+def test_folders_may_give_a_split_by_name_and_a_date_in_pieces(read):
+    found = read({f"{split}/year=2024/month=1/day=31/a": "user,item\n1,2\n" for split in ("test", "train")})
+    assert (found["split"].tolist(), found["timestamp"].tolist()) == ([2, 0], [1706659200] * 2)
+
+
+def test_a_dump_may_keep_its_schema_beside_its_rows_and_its_header_in_the_first_file(read):
+    assert read({"r.sql": "CREATE TABLE r", "xaa": "user,item\n1,2\n", "xab": "3,4\n"})["user"].tolist() == ["1", "3"]
+
+
+def test_a_row_count_below_one_column_is_no_id(read):
+    assert read(" user_id\n---------\n 1\n 2\n(2 rows)\n", USERS)["user"].tolist() == ["1", "2"]
+
+
 def test_a_partition_of_text_files_may_hold_an_id(read):
     found = read({"user=a%2Fb/part-0": "item,rating\n1,2\n", "user=7/part-0": "item,rating\n3,4\n"})
     assert columns(found) == {"user": ["7", "a/b"], "item": ["3", "1"], "rating": [4, 2]}
@@ -116,6 +139,8 @@ def test_a_partition_of_text_files_may_hold_an_id(read):
         ({"a.csv": "user,item\n1,2", "old/a.csv": "user,item\n1,2"}, "several depths"),
         ({"a.parquet": "", "_delta_log/0.json": '{"remove":{}}'}, "Delta"),
         (gzip.compress(b"user,item\n1,2"), "is compressed"),
+        ({"xaa": "item,user\n1,2\n", "xab": "3,4\n"}, "only one of .*xaa and .*xab has a header"),
+        ("COPY public.r (user_id, item_id) FROM stdin;\n1\t2\n", "is a database or its SQL"),
         (b"PK\x03\x04", "is a workbook"),
         (b"SQLite format 3\0", "is a database"),
         ('{"user":1,"item":2}\n{"user":1,"item":\n', "line 2: not a JSON object"),

@@ -25,6 +25,7 @@ def with_times(*times):
         (["7.0", "8.0"], ["7", "8"]),
         (["7", "7.00", "1e+05", "7.000000000000000000e+00"], ["7", "7", "100000", "7"]),
         (["7", "7.0", "007", "NA", "Nan", "-1", "ann"], None),
+        (["7,0", "1.2345678E7", "1.0E7"], ["7", "12345678", "10000000"]),
         (["1.0", "1.10", "1.1"], None),
         (['="007"', "'@1", "''@1", "'tis"], ["007", "@1", "'@1", "'tis"]),
     ],
@@ -55,7 +56,7 @@ def test_an_id_that_lost_digits_is_refused(read, lossy):
 
 
 @pytest.mark.parametrize(
-    "marker", ["\\N", "NULL", "null", "None", "nan", "NA", "<NA>", "#N/A", "-1", "(not set)", "-999"]
+    "marker", ["\\N", "NULL", "null", "None", "nan", "NA", "<NA>", "#N/A", "-1", "(not set)", "-999", "NaT", "[NULL]"]
 )
 def test_a_marker_is_refused_with_two_options_that_work(read, marker):
     content = with_users("u1", marker, "u2")
@@ -93,6 +94,13 @@ def test_a_marker_is_refused_with_two_options_that_work(read, marker):
         ("05-MAY-24 09.00.00.000000 PM", "2024-05-05 21:00"),
         ("30-May-97", "1997-05-30"),
         ("30-May-70", "1970-05-30"),
+        ("30 May 68", "2068-05-30"),
+        ("May 30, 69", "1969-05-30"),
+        ("31/01/24", "2024-01-31"),
+        ("1/31/45", "2045-01-31"),
+        ("30MAY24:21:00:00", "2024-05-30 21:00"),
+        ("2024-05-30-21.00.00.000000", "2024-05-30 21:00"),
+        ("2024-05-30 21:00 Etc/GMT+2", "2024-05-30 23:00"),
         ("97/05/30", "1997-05-30"),
         ("5/30/97", "1997-05-30"),
         ("05 30, 2024", "2024-05-30"),
@@ -109,6 +117,7 @@ def test_spellings_of_a_time(read, written, moment):
     ("written", "cause", "form"),
     [
         ("240513", "a date or a count", "%y%m%d"),
+        ("2405130000", "a date or a count", "%y%m%d%H%M"),
         ("13052024", "a date or a count", "%d%m%Y"),
         ("24-05-13", "the day or the year first", "%y-%m-%d"),
         ("2024-05-13 CST", "ambiguous zone CST", "%Y-%m-%d CST"),
@@ -130,6 +139,12 @@ def test_a_counter_keeps_its_order_over_several_files(read, counter):
     found = read({name: with_times(count) for name, count in zip("abc", counter, strict=True)})["timestamp"]
     assert (found / found[0]).tolist() == pytest.approx([count / counter[0] for count in counter])
     assert found.is_monotonic_increasing
+
+
+def test_a_short_year_may_be_first_if_the_first_number_varies_least(read):
+    assert read(with_times("30/01/24", "31/01/24"))["timestamp"][1] == 1706659200
+    with pytest.raises(KithError, match="the day or the year first"):
+        read(with_times("24/01/30", "24/01/31"))
 
 
 def test_packed_dates_are_dates_beside_other_forms(read):
@@ -186,6 +201,8 @@ def test_a_link_that_is_no_trust_has_no_weight(read, header, one, other, weights
         (INTERACTIONS, "is_deleted", "false", "true", {"event": ["false", "true"]}),
         (INTERACTIONS, "order_status", "paid", "Refunded", {"event": ["paid", "refunded"]}),
         (INTERACTIONS, "clicked", "1", "0", {"event": ["1", "0"]}),
+        (INTERACTIONS, "outcome", "like", "dislike", {"event": ["like", "dislike"]}),
+        (TRUST, "is_valid", "1", "0", {"weight": [1, 0]}),
         (INTERACTIONS, "subset", "train", "test", {"split": [0, 2]}),
         (INTERACTIONS, "gefaellt", "True", "False", {"event": ["like", "dislike"]}),
         (TRUST, "status", "accepted", "pending", {"weight": [1, 0]}),
