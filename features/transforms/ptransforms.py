@@ -19,7 +19,8 @@ is short for
     )
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
@@ -47,6 +48,9 @@ class FindSources(beam.PTransform):
     Args:
         interactions, trust, item_table: each a path or a glob that the workers reach.
         scratch: a folder or an address that all workers reach.
+        read_options, trust_options, item_options: what each of those files does not say itself. The last two default
+            to `read_options` without its `columns`.
+        item_types: how to read columns of the item table, such as `{"size": "category"}`.
         block_rows: about how many rows a worker holds at once.
         settings: fields of `features.transforms.DataSettings`.
     """
@@ -58,12 +62,20 @@ class FindSources(beam.PTransform):
         scratch: str,
         trust: str | None = None,
         item_table: str | None = None,
+        read_options: reading.ReadOptions | None = None,
+        trust_options: reading.ReadOptions | None = None,
+        item_options: reading.ReadOptions | None = None,
+        item_types: Mapping[str, str] | None = None,
         block_rows: int = BLOCK_ROWS,
         **settings: Any,
     ) -> None:
         super().__init__()
         self.interactions, self.trust, self.item_table = interactions, trust, item_table
         self.scratch, self.block_rows, self.settings = scratch, block_rows, DataSettings.checked(**settings)
+        self.read_options, self.item_types = read_options or reading.ReadOptions(), dict(item_types or {})
+        shared = replace(self.read_options, columns=None)
+        self.trust_options = replace(trust_options or shared, extra=self.settings.edge_features)
+        self.item_options = item_options or shared
 
     def expand(self, before: Any) -> beam.PCollection:
         once = beam.combiners.Count.Globally() if isinstance(before, beam.PCollection) else beam.Impulse()
@@ -73,12 +85,12 @@ class FindSources(beam.PTransform):
         origin = {"name": str(self.interactions), "synthetic": False, "graph": "real"}
         item_table = None
         if self.item_table:
-            item_table, origin["item_table"] = reading.read_item_table(self.item_table), str(self.item_table)
-        options, scale_stated = reading.ReadOptions(), bool(self.settings.scale)
+            item_table = reading.read_item_table(self.item_table, self.item_options, self.item_types)
+            origin["item_table"] = str(self.item_table)
+        options, scale_stated = self.read_options, bool(self.settings.scale)
         sources = sources_of("rows", self.interactions, options, self.block_rows, None, scale_stated, item_table)
         if self.trust:
-            options = reading.ReadOptions(extra=self.settings.edge_features)
-            sources += sources_of("links", self.trust, options, self.block_rows)
+            sources += sources_of("links", self.trust, self.trust_options, self.block_rows)
         return first_plan(Workspace.inside(self.scratch), sources, item_table, self.settings, origin, self.block_rows)
 
 
