@@ -113,7 +113,6 @@ def preprocess(
     from features.transforms.sources import sources_of
 
     options = pipeline_options(beam_options)
-    storage.configure(options)
     if interactions is None:
         dataset = dataset or BUILT_IN
         interactions, listed = generate(**size) if size else datasets.load_frames(dataset, data_dir, manual_dir)
@@ -184,7 +183,7 @@ def main(arguments: list[str]) -> None:
     except GoalNeeded as error:
         raise GoalNeeded(error.cause, ["python", "-m", "pipeline.preprocess", *arguments, *error.options]) from None
     command.say(f"Wrote {known.output}, with each event's split in splits.parquet.")
-    command.say(f"Next: python -m pipeline.train --model danser --data {shlex.quote(known.output)}")
+    command.say(f"Next: python -m pipeline.train --model kith --data {shlex.quote(known.output)}")
 
 
 def _column_and_type(text: str) -> tuple[str, str]:

@@ -190,7 +190,7 @@ def test_the_command_takes_settings_and_beam_options(tmp_path, capsys):
     manifest = read_manifest(tmp_path / "d")
     assert (manifest["train_scale"], manifest["delta"], manifest["counts"]["test"]) == ([-5, 5], 2.5, 0)
     assert (manifest["settings"]["edge_features"], manifest["source"]["synthetic"]) == (["calls"], False)
-    assert capsys.readouterr().err.endswith(f"pipeline.train --model danser --data {tmp_path}/d\n")
+    assert capsys.readouterr().err.endswith(f"pipeline.train --model kith --data {tmp_path}/d\n")
 
 
 def test_the_built_in_dataset_is_labelled_synthetic(tmp_path, capsys, monkeypatch):

@@ -82,7 +82,6 @@ class Staging:
             "event": text("event") if "event" in table.column_names else untyped,
             "count": numbers("count", 1),
             "rating": numbers("rating", np.nan),
-            "rated_at": numbers("rated_at" if "rated_at" in table.column_names else "timestamp", np.nan),
             "split": numbers("split", TRAIN).astype(np.int8),
         }
 
