@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.measures.races import reaches
 from benchmarks.targets import Target
 from features.core import command
+from features.core.dataset import TEST
 from features.reading import INTERACTIONS, TRUST, read_frame
 from models.registry import MODELS
 from pipeline.preprocess import preprocess
@@ -21,7 +22,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     options = parser.parse_args(arguments)
     rows = read_frame(options.folder / "interactions.csv*", INTERACTIONS).sort_values("timestamp", kind="stable")
-    rows = rows[rows["split"] != "test"] if "split" in rows else rows
+    rows = rows[rows["split"] != TEST] if "split" in rows else rows
     rows = rows.filter(["user", "item", "rating", "timestamp"])
     links, shift = read_frame(options.folder / "trust.csv*", TRUST)[["user", "friend"]], int(SHIFT * len(rows))
 

@@ -13,11 +13,11 @@ MODELS = {
     "danser": "models.danser.model:Danser",
     "gdsrec": "models.gdsrec.model:GDSRec",
     "hosr": "models.hosr.model:HOSR",
-    "kith": "models.kith.model:Kith",
+    "kith": "models.kith.{task}.model:Kith",  # a class for each task
 }
 
 
 def model_class(name: str, task: str) -> "type[Recommender]":
     if name not in MODELS:
         raise KithError(f"unknown model {name!r}; choose from: {', '.join(MODELS)}")
-    return resolve_name(MODELS[name]).for_task(task)
+    return resolve_name(MODELS[name].format(task=task))

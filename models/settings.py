@@ -10,10 +10,11 @@ from features.core.limits import MAX_K
 
 
 class Settings(BaseModel):
-    """Field defaults are those of the rating task; the class tables below replace them in turn."""
+    """The class tables below replace the fields' defaults: first the task's, then a preset, then a variant."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    RATING: ClassVar[dict[str, Any]] = {}
     RANKING: ClassVar[dict[str, Any]] = {}
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {}
@@ -34,7 +35,7 @@ class Settings(BaseModel):
     def resolve(cls, task: str, chosen: Mapping[str, Any]) -> Self:
         """The task's defaults, then `preset`, then `variant`, then the other chosen keys."""
         chosen = dict(chosen)
-        values = dict(cls.RANKING) if task == "ranking" else {}
+        values = dict(getattr(cls, task.upper()))
         for key, table in (("preset", cls.PRESETS), ("variant", cls.VARIANTS)):
             name = str(chosen.pop(key, "default"))
             if name != "default" and name not in table:
@@ -62,6 +63,7 @@ class EmbeddingSettings(Settings):
     )
     shrinkage: float = Field(10.0, ge=0, description="A node with n rows uses n / (n + shrinkage) of its embedding")
     statistics: bool = Field(True, description="Add a projection of the node's statistics to its embedding")
+    recency: float = Field(0.5, ge=0, description="Timed data: the extra weight of the latest item in a user's sum")
     pool: int = Field(
         1024, ge=32, multiple_of=32, description="Ranking: sampled items that a batch's negatives come from"
     )

@@ -1,25 +1,34 @@
 """Turning Python functions into graphs. Tracing takes seconds, so nothing is traced twice."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from features.core.graph import Bundles, Graph
 from models.framework import tf
+
+# Nothing here needs AutoGraph, which would double the time to trace.
+without_autograph = tf.autograph.experimental.do_not_convert
+
+
+class AnyLength(NamedTuple):
+    """A table whose length differs between views, as that of a graph's arrays does."""
+
+    values: Any
 
 
 def traced(function: Any, compiled: bool = False) -> Any:
-    """`tf.function` without AutoGraph, which nothing here needs and which would double the time to trace."""
-    return tf.function(tf.autograph.experimental.do_not_convert(function), jit_compile=compiled, autograph=False)
+    """`tf.function` without AutoGraph."""
+    return tf.function(without_autograph(function), jit_compile=compiled, autograph=False)
 
 
 def any_length(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Trace `function(tables, *rest)` once, for any length of `rest`, and of graphs and other tuples in `tables`."""
+    """Trace `function(tables, *rest)` once, for any length of the arrays in `rest` and of the graphs in `tables`."""
     concrete: list[Any] = []
 
     def call(tables: Any, *rest: Any) -> Any:
         inputs = as_tensors((tables, *rest))
         if not concrete:
-            specs = {name: _specs(table, free=isinstance(table, tuple)) for name, table in inputs[0].items()}
-            concrete.append(traced(function).get_concrete_function(specs, *_specs(inputs[1:], free=True)))
+            concrete.append(traced(function).get_concrete_function(_table_specs(inputs[0]), *free_specs(inputs[1:])))
         return concrete[0](*inputs)
 
     return call
@@ -29,5 +38,17 @@ def as_tensors(arrays: Any) -> Any:
     return tf.nest.map_structure(tf.convert_to_tensor, arrays)
 
 
-def _specs(tensors: Any, free: bool) -> Any:
-    return tf.nest.map_structure(lambda t: tf.TensorSpec([None, *t.shape[1:]] if free else t.shape, t.dtype), tensors)
+def free_specs(tensors: Any) -> Any:
+    """The tensors' types and shapes, with the first dimension left open."""
+    return tf.nest.map_structure(lambda tensor: tf.TensorSpec([None, *tensor.shape[1:]], tensor.dtype), tensors)
+
+
+def _table_specs(tables: Any) -> Any:
+    if isinstance(tables, Graph | Bundles | AnyLength):
+        return free_specs(tables)
+    if isinstance(tables, dict):
+        return {name: _table_specs(table) for name, table in tables.items()}
+    if isinstance(tables, tuple):
+        specs = [_table_specs(table) for table in tables]
+        return type(tables)(*specs) if hasattr(tables, "_fields") else tuple(specs)
+    return tf.TensorSpec.from_tensor(tables)

@@ -56,10 +56,10 @@ def recommend(
     if requests is not None and (users is not None or columns):
         raise KithError("--requests cannot be combined with --users or --columns; a request names its own fields")
     from features.reading import source_blocks
+    from kith.requests import FeedChecker
     from pipeline.batch.job import BatchJob
     from pipeline.batch.requests import Origin, request_blocks
     from pipeline.batch.scoring import answer_requests, list_items
-    from serving.requests import FeedChecker
 
     job, options = BatchJob(run, output, beam_options), ReadOptions(encoding, columns)
     if ratings:
@@ -75,9 +75,10 @@ def recommend(
 
 
 def _check_has_ratings(metadata: dict[str, Any]) -> None:
-    from serving.requests import FIRST_FORMAT_WITH_FEED, too_old
+    from kith.requests import FIRST_FORMAT_WITH_FEED, too_old
+    from models.tasks.registry import TASKS
 
-    if metadata["task"] != "rating":
+    if not TASKS[metadata["task"]].predicts_ratings:
         raise KithError(f"--ratings needs a run that predicts ratings, and this one's task is {metadata['task']}")
     if metadata["format"] < FIRST_FORMAT_WITH_FEED:
         raise too_old("'ratings' output")

@@ -38,6 +38,7 @@ def train(
     force: bool = False,
     device: str = "auto",
     strategy: Any = None,
+    callbacks: Sequence[Any] = (),
     beam_options: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Train `model` on the prepared `data`, write the run to `output`, and return the content of its `metrics.json`.
@@ -60,6 +61,7 @@ def train(
         force: Publish without comparing the data and the model with the served version.
         device: "gpu", "cpu", or "auto" for the GPUs if the machine has any.
         strategy: A `tf.distribute` strategy, in place of the one chosen from `TF_CONFIG` and the GPUs.
+        callbacks: Keras callbacks, for the epochs of the measured model. Their logs hold `loss` and each `val_` metric.
         beam_options: The options of Beam's file systems, for an address: `["--s3_endpoint_url=..."]`.
 
     Raises:
@@ -104,7 +106,7 @@ def train(
         command.say(f"Only {output}/export gets the new version. To publish it as before, give --export-to again.")
     job = TrainingJob(model, task or earlier.task or default_task(dataset), dataset, chosen, seed, output, watch)
     publication = Publication(earlier.refit if refit is None else refit, listed, export_to, keep, force)
-    return job.run(resume, warm_start, publication if export else None, strategy)
+    return job.run(resume, warm_start, publication if export else None, strategy, callbacks)
 
 
 def _read_catalogue(source: "str | Path | pd.DataFrame", known: Any) -> "pd.DataFrame":

@@ -13,7 +13,7 @@ from tests import small
 def pytest_collection_modifyitems(items):
     """With `--dist loadgroup`, one process takes all the tests of a file, or of one model's contract."""
     for item in items:
-        in_contract = item.path.parent.name == "contract"
+        in_contract = "run" in item.fixturenames and item.path.parent.name == "contract"
         group = "-".join(item.callspec.params["run"]) if in_contract else item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
 
@@ -40,6 +40,12 @@ def once(tmp_path_factory, worker_id):
 def small_data(once):
     """The folder of `small.frames()`, prepared."""
     return once("small", lambda folder: small.prepare(folder, *small.frames()))
+
+
+@pytest.fixture(scope="session")
+def timed_data(once):
+    """The folder of `small.timed_frames()`, prepared."""
+    return once("timed", lambda folder: small.prepare(folder, *small.timed_frames(), **small.TYPES))
 
 
 @pytest.fixture(scope="session")

@@ -32,6 +32,19 @@ def frames():
     return pd.concat([rows, pd.DataFrame(odd, columns=rows.columns)], ignore_index=True), links
 
 
+def timed_frames():
+    """The same users and items as a log in time: views and purchases, some repeated, and a few dislikes."""
+    (rows, links), random = frames(), np.random.default_rng(0)
+    rows = rows[~rows["user"].isin([GLUTTON, NEWCOMER])]
+    log = rows.assign(event=np.select([rows["rating"] > 2, rows["rating"] > 1], ["buy", "view"], "dislike"))
+    log = pd.concat([log, log.sample(300, random_state=0).assign(event="view"), log.sample(200, random_state=1)])
+    log = log.assign(timestamp=1.7e9 + 600 * random.permutation(len(log))).sort_values("timestamp", ignore_index=True)
+    return log[["user", "item", "event", "timestamp"]], links
+
+
+TYPES = {"goal": ["buy"], "negative": ["dislike"]}
+
+
 def prepare(folder, rows, links=None, **options):
     preprocess(rows, links, output=folder, **{"folds": 3, "tau": 2} | options)
     return folder
@@ -42,21 +55,41 @@ def build(name, task, folder, jitter=0.3, **settings):
     from models.data.problem import Problem
     from models.framework import keras
     from models.registry import model_class
+    from models.tasks.registry import TASKS
 
     kind = model_class(name, task)
     keras.utils.set_random_seed(0)
-    model = kind(Problem(load(folder), task), kind.Settings.resolve(task, settings))
+    model = kind(Problem(load(folder), TASKS[task]), kind.Settings.resolve(task, settings))
     random = np.random.default_rng(0)
     for weight in model.trainable_variables:
         weight.assign_add(random.normal(0, jitter, weight.shape).astype(np.float32))
     return model
 
 
-def scores(model, view, users, items):
-    """The model's raw scores of pairs of indices."""
-    from models.framework import tf
+def frozen(model, view):
+    """The model's scorer, and all that it reads of a view."""
+    from models.scoring.registry import SCORERS
     from models.tracing import as_tensors
 
-    return model(
-        (as_tensors(model.tables(view)), tf.constant(users, tf.int32), tf.constant(items, tf.int32)[:, None])
-    ).numpy()[:, 0]
+    scorer, encoding = SCORERS[model.problem.task.name](model, None), model.encode(as_tensors(model.tables(view)))
+    return scorer, scorer.freeze(view, encoding, view.problem.owned(view.events), view.listed)
+
+
+def scores(model, view, users, items):
+    """The model's raw scores of pairs of indices, with no fallback for a stranger."""
+    from models.data.requests import Request, profiles
+    from models.framework import tf
+    from models.query import build_query
+    from models.tracing import as_tensors
+
+    encoding, rows = model.encode(as_tensors(model.tables(view))), tf.constant(users, tf.int32)
+    if not model.problem.task.predicts_ratings:
+        query = build_query(profiles(view, view.roles), Request.of(np.asarray(users)), model.latest)
+        encoding, rows = encoding._replace(queries=model.encode_query(encoding.nodes, query)), tf.range(len(users))
+    return model.forward(encoding, rows, tf.constant(items, tf.int32)[:, None]).score.numpy()[:, 0]
+
+
+def first_batch(model):
+    from pipeline.training.batches import Batches
+
+    return next(iter(Batches(model).dataset()))

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -62,6 +63,21 @@ def test_imports_go_one_way(folder):
 )
 def test_a_folder_keeps_to_its_job(folder, barred):
     assert not [(path, name) for path, name in imported_by(folder) if within(name, barred)]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def module(path):
+        return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+    sources = {path.relative_to(ROOT).as_posix(): path for folder in PRODUCT for path in (ROOT / folder).rglob("*.py")}
+    modules, graph = set(map(module, sources)), {}
+    for name, path in sources.items():
+        running = ast.parse(path.read_text(encoding="utf-8"))
+        running.body = [node for node in running.body if not ast.unparse(node).startswith("if TYPE_CHECKING:")]
+        found = names_imported(ast.unparse(running), name.rpartition("/")[0].replace("/", "."))
+        graph[module(name)] = {each if each in modules else each.rpartition(".")[0] for each in found} - {module(name)}
+    assert "models.query" in graph["models.recommender"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def is_framework(name):

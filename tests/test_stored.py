@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from models.trainable import Trainable
 from pipeline.evaluate import evaluate
-from pipeline.runs.migration import format_1_signals
+from pipeline.runs import migration
 from pipeline.runs.record import Record
 from pipeline.train import train
 from pipeline.training.checkpoint import read_arrays
-from pipeline.training.devices import Step
 from tests.stored import make
 
 KITH_RUNS = [name for name in make.RUNS if name.startswith("kith")]  # their signals have changed since 0.1.0
@@ -41,7 +41,7 @@ def expected(release, tmp_path, monkeypatch):
 @pytest.fixture
 def no_learning(monkeypatch):
     """Steps change no weight, so a model answers with what it loaded, and no step is compiled."""
-    monkeypatch.setattr(Step, "__call__", lambda *_: 0.0)
+    monkeypatch.setattr(Trainable, "make_train_function", lambda model: lambda _: model.report(0.0))
 
 
 def assert_holds(found, stored, path=""):
@@ -59,7 +59,11 @@ def assert_holds(found, stored, path=""):
 def assert_same_answers(run, stored):
     found = Record.read(Path(run))
     scores = [name for name in ("score", "negative_score") if name in stored.rows]
-    np.testing.assert_allclose(found.rows[scores], stored.rows[scores], atol=1e-3)
+    if (stored.run["model"], stored.run["task"]) == ("kith", "ranking"):  # a query's factors are now solved for
+        assert found.rows["score"].corr(stored.rows["score"]) > 0.98
+        return
+    rerated = any(name.endswith("_0.03") for name in stored.run.get("signals", ()))  # a rating's age is now its own
+    np.testing.assert_allclose(found.rows[scores], stored.rows[scores], atol=0.02 if rerated else 1e-3)
     # Rounding may swap two items that all but tie.
     assert len(stored.lists.merge(found.lists)) >= 0.98 * len(stored.lists)
 
@@ -95,7 +99,7 @@ def test_a_finished_run_resumes_as_the_stored_model(expected, no_learning, name)
 def test_kith_carries_each_signals_weights_over_by_name(expected, no_learning, name):
     options, stored = expected["runs"][name]["options"], Record.read(Path("runs", name))
     old = read_arrays(Path("runs", name, "measured/1/weights.npz"))
-    names = pd.Index(format_1_signals(stored.run, len(old["centre"])))
+    names = pd.Index(migration.run(stored, old)[0]["signals"])
     assert names.is_unique
     assert len(names) == len(old["centre"])
 
@@ -111,12 +115,14 @@ def test_kith_carries_each_signals_weights_over_by_name(expected, no_learning, n
 @pytest.mark.parametrize("name", KITH_RUNS)
 def test_the_names_given_to_format_1_signals_are_the_right_ones(expected, no_learning, monkeypatch, name):
     """A signal's mean over the first examples is what it was. Only the sizes of votes are now defined otherwise."""
-    monkeypatch.setattr("models.kith.ranker.homophily", lambda _: 1.0)  # format 1 read every graph
+    monkeypatch.setattr("models.kith.ranking.model.homophily", lambda _: 1.0)  # format 1 read every graph
     train(**expected["runs"][name]["options"], output="fresh", export=False)
-    old, new = (read_arrays(Path(run, "measured/1/weights.npz"))["centre"] for run in (f"runs/{name}", "fresh"))
-    old = pd.Series(old, format_1_signals(Record.read(Path("runs", name)).run, len(old)))
-    new = pd.Series(new, Record.read(Path("fresh")).run["signals"])
+    old, new = (read_arrays(Path(run, "measured/1/weights.npz")) for run in (f"runs/{name}", "fresh"))
+    old = pd.Series(old["centre"], migration.run(Record.read(Path("runs", name)), old)[0]["signals"])
+    new = pd.Series(new["centre"], Record.read(Path("fresh")).run["signals"])
     gaps = (new - old).dropna().abs()
+    if "timed" in name:  # a slice of time no longer sees the links that were made after it began
+        gaps = gaps[~gaps.index.str.contains("friends|followers|circle")]
     assert gaps[~gaps.index.str.endswith("_size")].max() < (1e-4 if "rating" in name else 0.25)
 
 

@@ -20,6 +20,7 @@ def instances(data: Path) -> dict[str, list[dict[str, Any]]]:
         "recommend": [{"user": users[n], **listing} for n in turns],
         "rank": [{"user": users[n], "items": items[n : n + CANDIDATES]} for n in turns],
         "recommend_new": [{"history": items[n : n + KNOWN], "friends": users[n : n + KNOWN], **listing} for n in turns],
+        "feed": [{"user": users[n], "history": items[n : n + KNOWN], "k": K} for n in turns],
         "similar": [{"item": items[n], **listing} for n in turns],
         "explain": pairs,
     }

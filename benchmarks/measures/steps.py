@@ -38,30 +38,27 @@ def _step(key: Key, data: Path, hlo: Path | None) -> Figures:
     seconds = statistics.median(repeated(lambda: float(function(inputs)["loss"]), SECONDS))
     graph = function.get_concrete_function(inputs).graph.as_graph_def()
     if hlo:  # XLA counts a loop's body once, so the work is that of the same step without slices
-        model.examples_at_once = slices.FEWEST_SLICES = sys.maxsize
+        slices.SLICE_SIZES["CPU"] = slices.SliceSizes(sys.maxsize, sys.maxsize)
         whole = traced(model.train_step, True).experimental_get_compiler_ir(inputs)
         for stage in STAGES:
             (hlo / stage).write_text(whole(stage))
-    return {"step_seconds": seconds, "batch": len(inputs[1]["share"])} | kernels(graph)
+    return {"step_seconds": seconds, "batch": len(inputs.share)} | kernels(graph)
 
 
 def _training_step(key: Key, data: Path) -> tuple[Any, Any]:
     """A fresh model, and its first step's input."""
+
     from features.prepared import load
     from models.data.problem import Problem
     from models.registry import model_class
-    from models.tasks.examiner import Examiner
-    from models.tracing import as_tensors
-    from pipeline.training.batches import Curriculum
+    from models.tasks.registry import TASKS
+    from pipeline.training.batches import Batches
 
     kind = model_class(key.model, key.task)
     settings = kind.Settings.resolve(key.task, {})
-    model = kind(Problem(load(data), key.task, settings.liked, None), settings)
+    model = kind(Problem(load(data), TASKS[key.task], settings.liked), settings)
     model.compile()
-    curriculum = Curriculum(model, Examiner(model).tables)
-    model.adapt(curriculum.lesson(0).examples)
-    tables, batches = next(curriculum.epoch(0, 0, curriculum.batch_size(1), refit=False))
-    return model, (tables, as_tensors(next(batches)))
+    return model, next(iter(Batches(model).dataset()))
 
 
 def kernels(graph: Any) -> Figures:

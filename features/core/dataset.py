@@ -6,11 +6,12 @@ A *view* is what can be known from a subset of the rows. With K folds there are 
 the last axis of every `[..., V]` array runs over them:
 
     0 .. K-1   the train rows without that fold   read by training batches from that fold
+               (timed data: before that fold)
     K          the train rows                     read by evaluation, and by the refit for held-out rows
     K + 1      every row                          read by the served model
 
-Train rows are hashed into folds 0 .. K-1 and held-out rows form fold K, so view `f` never holds a
-row of fold `f`. Users and items are numbered from 1; 0 stands for an unknown id.
+Train rows are hashed into folds 0 .. K-1, or cut into them by time if the data is timed. Held-out rows form
+fold K, so view `f` never holds a row of fold `f`. Users and items are numbered from 1; 0 stands for an unknown id.
 """
 
 from dataclasses import dataclass
@@ -26,9 +27,9 @@ ROLES = ("goal", "evidence", "negative")
 GOAL, EVIDENCE, NEGATIVE = range(3)
 
 
-def visible(fold: np.ndarray, view: int, folds: int) -> np.ndarray:
+def visible(fold: np.ndarray, view: int, folds: int, by_time: bool) -> np.ndarray:
     """Which of the rows with these folds the view holds."""
-    return (fold != view) & ((fold < folds) | (view > folds))
+    return fold < view if by_time else (fold != view) & ((fold < folds) | (view > folds))
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Links:
     user: np.ndarray  # [L] int32
     friend: np.ndarray  # [L] int32
     weight: np.ndarray  # [L] float32, positive; 1 where not given
+    timestamp: np.ndarray  # [L] float64 seconds, NaN where absent
     late: np.ndarray  # [L] bool, made after the train rows' cut in a split by time: only the last view holds it
     reciprocal: np.ndarray  # [L, V] bool, the view also holds the opposite link
     # T = 1 + the items that are GOAL rows of both users, or NEGATIVE rows of both, rated within delta or unrated
@@ -127,6 +129,7 @@ class Dataset:
     links: Links
     coclicks: CoClicks
     folds: int
+    fold_starts: np.ndarray | None  # [K - 1] float64, the times at which folds 1 .. K-1 begin; None if they are hashed
     timed: bool  # the held-out events are the train events' future, but for a few
     ordered: bool  # each user's held-out events follow their own train events, but for a few; true of all timed data
     global_mean: np.ndarray  # [V] float32; 0 without ratings
@@ -144,7 +147,9 @@ class Dataset:
         return self.folds + 1
 
     def rows_in(self, view: int) -> np.ndarray:
-        return visible(self.rows.fold, view, self.folds)
+        return visible(self.rows.fold, view, self.folds, self.fold_starts is not None)
 
     def links_in(self, view: int) -> np.ndarray:
+        if self.fold_starts is not None and view < self.folds:
+            return ~self.links.late & ~(self.links.timestamp >= self.fold_starts[max(view - 1, 0)])
         return ~self.links.late | (view == self.served_view)

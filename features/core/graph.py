@@ -25,7 +25,13 @@ class Graph(NamedTuple):
             kept = np.arange(len(owner)) - (np.cumsum(count) - count)[owner] < cap
             owner, target, values, count = owner[kept], target[kept], values[kept], np.minimum(count, cap)
         indices = (np.asarray(part, np.int32) for part in (np.cumsum(count) - count, count, owner, target))
-        return cls._make([*indices, values.astype(np.float32)]).padded(len(owner) + 1)
+        return cls._make([*indices, np.asarray(values, np.float32)]).padded(len(owner) + 1)
+
+    @classmethod
+    def of_matrix(cls, matrix: Any, cap: int | None = None) -> "Graph":
+        """Build from a SciPy matrix in compressed rows. An edge's one value is its entry."""
+        owner = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return cls.of(matrix.shape[0], owner, matrix.indices, matrix.data[:, None], cap)
 
     def padded(self, edges: int) -> "Graph":
         """The same graph with room for `edges` edges, so that views share one compiled shape."""

@@ -14,7 +14,7 @@ import tensorflow_datasets as tfds
 
 from features.core.command import say
 from features.core.errors import KithError
-from features.datasets import Folder
+from features.storage import Place
 
 BLOCK_ROWS = 1 << 16
 Frames = tuple[pd.DataFrame, pd.DataFrame]
@@ -39,7 +39,7 @@ class SocialBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
         raise NotImplementedError
 
     @classmethod
-    def frames(cls, data_dir: Folder, manual_dir: Folder) -> Frames:
+    def frames(cls, data_dir: Place | None, manual_dir: Place | None) -> Frames:
         """Build the dataset and read it back.
 
         Building takes a moment, so only downloads are kept: a stored build would hide a changed manual file.

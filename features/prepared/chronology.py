@@ -18,6 +18,11 @@ def is_timed(timestamp: np.ndarray, split: np.ndarray) -> bool:
     return bool(first >= late and last > early)
 
 
+def fold_starts(train_times: np.ndarray, folds: int) -> list[float]:
+    """The times that cut the train events into equal folds. Equal times stay together, so a fold may be empty."""
+    return np.nanquantile(train_times, np.arange(1, folds) / folds, method="higher").tolist()
+
+
 def count_order(user: np.ndarray, timestamp: np.ndarray, split: np.ndarray) -> tuple[int, int]:
     """How many held-out events come after their user's last train event, and how many before it or at no time."""
     train = split == TRAIN

@@ -39,9 +39,10 @@ def load(path: storage.Place) -> Dataset:
         users=_nodes(tables["users"], global_mean),
         items=_nodes(tables["items"], global_mean),
         item_table=items.to_loaded(tables["item_table"], manifest["item_table"], tables["items"]["id"]),
-        links=_record(Links, links | {"extra": extra}),
+        links=_record(Links, links | {"extra": extra, "timestamp": _broadcast_if_constant(links["timestamp"])}),
         coclicks=_record(CoClicks, tables["coclicks"]),
         folds=manifest["settings"]["folds"],
+        fold_starts=manifest["fold_starts"] and np.array(manifest["fold_starts"]),
         timed=manifest["timed"],
         ordered=manifest["ordered"],
         global_mean=global_mean,
@@ -105,7 +106,7 @@ def _joined(parts: Iterable[Block], rows: int) -> Block:
 
 def _as_loaded(block: Block) -> Block:
     """Leave out what only `rebuild` reads."""
-    block.pop("timestamp" if "friend" in block else "sequence", None)
+    block.pop("sequence", None)
     return block | {"rating": block["rating"].astype(np.float32)} if "rating" in block else block
 
 
@@ -116,7 +117,7 @@ def _shared(column: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _broadcast_if_constant(column: np.ndarray) -> np.ndarray:
-    return _shared(column, np.broadcast_to(column[0], len(column)))
+    return _shared(column, np.broadcast_to(column[:1], len(column)))
 
 
 def _record(kind: Any, block: Block) -> Any:

@@ -17,6 +17,7 @@ def migrated(manifest: Manifest, tables: dict[str, Block]) -> tuple[Manifest, di
     order = chronology.count_order(events["user"], events["timestamp"], events["split"])
     facts = {
         "timed": timed,
+        "fold_starts": None,  # its folds were always hashed
         "ordered": timed or chronology.is_ordered(*order),
         "event_types": [{"name": "", "role": ROLES[GOAL], "events": counts["rows"]}],
         "item_table": described,

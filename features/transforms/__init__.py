@@ -1,20 +1,18 @@
 """The Beam transforms, from events and links to prepared data. Importing this package does not import Beam."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from features.storage import Place
-from features.transforms.settings import DataSettings
+from features.transforms.settings import DataSettings, GraphChoice
 
-__all__ = ["DataSettings", "Graph", "rebuild"]
-
-Graph = Literal["real", "none", "shuffled"]
+__all__ = ["DataSettings", "GraphChoice", "rebuild"]
 
 
 def rebuild(
     source: Place,
     output: Place,
-    graph: Graph = "real",
+    graph: GraphChoice = "real",
     seed: int = 0,
     *,
     beam_options: Sequence[str] = (),

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
+from features.core.dataset import visible
 from features.core.errors import KithError
 from features.prepared import examples
 from features.prepared.manifest import Manifest
@@ -48,6 +51,14 @@ class Plan:
     def schema(self) -> dict[str, TableSchema]:
         item_types = [column["type"] for column in self.facts["item_table"]["columns"]]
         return schema_of(self.settings.folds, len(self.settings.edge_features), item_types)
+
+    def holds(self, view: int, fold: np.ndarray) -> np.ndarray:
+        """Which of the rows with these folds the view holds."""
+        return visible(fold, view, self.settings.folds, by_time=bool(self.facts["fold_starts"]))
+
+    def folds_in_views(self) -> list[np.ndarray]:
+        folds = np.arange(self.settings.folds + 1)
+        return [folds[self.holds(view, folds)] for view in range(self.settings.folds + 2)]
 
     def store(self, table: str, shard: int, block: Block) -> None:
         """Write a shard of one of the prepared data's own tables."""

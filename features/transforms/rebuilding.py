@@ -12,20 +12,19 @@ from features.prepared.loading import read_tables
 from features.prepared.manifest import Manifest
 from features.prepared.records import Block, to_table
 from features.storage import Place
-from features.transforms import Graph
 from features.transforms.engine import blocks
 from features.transforms.engine.options import pipeline_options
 from features.transforms.job import prepare
 from features.transforms.rewiring import rewire
-from features.transforms.settings import BLOCK_ROWS, SPLIT_SETTINGS, DataSettings
+from features.transforms.settings import BLOCK_ROWS, SPLIT_SETTINGS, DataSettings, GraphChoice
 from features.transforms.stages.staging import Source
 
 
 def rebuild_from(
-    source: Place, output: Place, graph: Graph, seed: int, beam_options: Sequence[str], changes: dict[str, Any]
+    source: Place, output: Place, graph: GraphChoice, seed: int, beam_options: Sequence[str], changes: dict[str, Any]
 ) -> Manifest:
-    if graph not in get_args(Graph):
-        raise KithError(f"graph must be one of {', '.join(get_args(Graph))}, not {graph!r}")
+    if graph not in get_args(GraphChoice):
+        raise KithError(f"graph must be one of {', '.join(get_args(GraphChoice))}, not {graph!r}")
     options = pipeline_options(beam_options)  # first, as the source may be remote
     manifest, tables = read_tables(source)
     before = DataSettings(**manifest["settings"])

@@ -8,6 +8,7 @@ from features.core.errors import bad_setting
 
 BLOCK_ROWS = 1_000_000
 SPLIT_SETTINGS = ("split", "shares", "split_seed")
+GraphChoice = Literal["real", "none", "shuffled"]
 
 
 class DataSettings(BaseModel):

@@ -26,6 +26,7 @@ class DanserSettings(PairwiseSettings):
             "base": "paper",
             "statistics": False,
             "shrinkage": 0,
+            "recency": 0,
             "ridge": 0,
             "residual": False,
             "decay": 1,

@@ -1,45 +1,47 @@
 """One task on one dataset: which rows are targets, and in what units."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
 
-from features.core.dataset import SPLITS, TRAIN, VALIDATION, Dataset
+from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, SPLITS, TRAIN, VALIDATION, Dataset
 from features.core.errors import KithError
 from features.core.graph import Graph
 from models.data.biases import RIDGES, fit_biases
 
+if TYPE_CHECKING:
+    from models.tasks.task import Task
 
-def default_task(dataset: Dataset) -> str:
-    return "ranking" if np.isnan(dataset.rows.rating).any() else "rating"
+ABSENT = 3  # in place of a role, for a pair that has no event
 
 
 class Problem:
-    """Models see any rating scale as -2 .. 2, in steps of a quarter of the train rows' range.
+    """What a model is asked to learn from a dataset.
 
-    `spent` marks held-out rows that the starting weights have already learned from. They measure nothing.
+    Models see any rating scale as -2 .. 2, in steps of a quarter of the train rows' range.
+
+    Args:
+        liked: The lowest rating that counts as liked. By default, any rating above the middle of the scale does.
+        spent: `[R]`, the held-out rows that the starting weights have already learned from. They measure nothing.
+
+    Attributes:
+        labels: `[R]`, each row's standardised rating, or 0.
+        targets, splits, times: `[R]` each: whether the task predicts the row, in which split, and at what time.
     """
 
-    def __init__(self, dataset: Dataset, task: str, liked: float | None = None, spent: np.ndarray | None = None):
-        self.dataset, self.task, self.rows = dataset, task, dataset.rows
+    def __init__(self, dataset: Dataset, task: "Task", liked: float | None = None, spent: np.ndarray | None = None):
+        self.dataset, self.task, self.rows, self._liked = dataset, task, dataset.rows, liked
         self.users, self.items = len(dataset.users.ids), len(dataset.items.ids)
         low, high = dataset.train_scale or (0.0, 0.0)
-        self.middle, self.step = (low + high) / 2, (high - low) / 4 or 1.0
-        rated = ~np.isnan(self.rows.rating)
+        self.middle, self.step, self._constant = (low + high) / 2, (high - low) / 4 or 1.0, low == high
         self.labels = np.nan_to_num(self.standardised(self.rows.rating))
-        if liked is not None:
-            self.liked = ~rated | (self.rows.rating >= np.float32(liked))
-        else:
-            self.liked = ~rated | (self.labels > 1e-6) | (low == high)
-        self.targets = rated if task == "rating" else self.liked
-        self.spent = np.zeros_like(rated) if spent is None else spent & (self.rows.split != TRAIN)
+        self.targets, self.splits, self.times, self._target_events = task.targets(self)
+        self.spent = np.zeros_like(self.targets) if spent is None else spent & (self.splits != TRAIN)
         for split in (TRAIN, VALIDATION):
             if not len(self.split(split)):
-                wanted = (
-                    "a rating; try --task ranking" if task == "rating" else "a liked item; lower --set liked=RATING"
-                )
-                cause = "is new to the warm-start run" if self.spent.any() else f"has {wanted}"
+                cause = "is new to the warm-start run" if self.spent.any() else f"has {task.needs}"
                 raise KithError(f"no {SPLITS[split]} row {cause}")
 
     def standardised(self, ratings: np.ndarray) -> np.ndarray:
@@ -49,9 +51,34 @@ class Problem:
         """Standardised scores on the train rows' scale."""
         return np.clip(scores * self.step + self.middle, *self.dataset.train_scale or (0, 0))
 
+    def disliked(self, ratings: np.ndarray) -> np.ndarray:
+        """Which ratings speak against their item. An absent one does not."""
+        if self._liked is not None:
+            return ratings < np.float32(self._liked)
+        return (self.standardised(ratings) <= 1e-6) & (not self._constant)
+
+    @cached_property
+    def event_roles(self) -> np.ndarray:
+        """`[E]`: the role of each event's type. A rating overrules it: a low one is negative, and any other a goal."""
+        events = self.dataset.events
+        roles = self.dataset.event_types.roles[events.type]
+        roles[(roles == EVIDENCE) & ~np.isnan(events.rating)] = GOAL
+        roles[self.disliked(events.rating)] = NEGATIVE
+        return roles
+
+    @cached_property
+    def has_evidence(self) -> bool:
+        """Whether some event type is neither a goal nor a negative."""
+        return bool((self.dataset.event_types.roles == EVIDENCE).any())
+
     def split(self, split: int) -> np.ndarray:
         """The positions of a split's targets."""
-        return np.flatnonzero(self.targets & (self.rows.split == split) & ~self.spent)
+        return np.flatnonzero(self.targets & (self.splits == split) & ~self.spent)
+
+    def events_of(self, rows: np.ndarray) -> np.ndarray:
+        """The events that these targets stand for."""
+        assert self._target_events is not None, "only the ranking task has them, on timed data"
+        return self._target_events[rows]
 
     def matrix(self, chosen: np.ndarray) -> sp.csr_array:
         """A user-by-item matrix of ones whose entries are the chosen rows, in order."""
@@ -60,17 +87,41 @@ class Problem:
         parts = np.ones(len(item), np.float32), item, np.r_[0, ends].astype(np.int32)
         return sp.csr_array(parts, (self.users, self.items))
 
+    def events_up_to(self, last_split: int) -> np.ndarray:
+        """`[E]`: the events of the splits up to `last_split`.
+
+        Unless the data is timed, the goals and negatives of a pair in a later split are held out with it.
+        """
+        events = self.dataset.events
+        chosen = events.split <= last_split
+        if not self.dataset.timed:
+            chosen &= (self.rows.split <= last_split)[events.row] | (self.event_roles == EVIDENCE)
+        return chosen
+
+    def roles(self, events: np.ndarray) -> np.ndarray:
+        """`[R]`: each pair's role, given the chosen `events`: that of its last goal or negative, else EVIDENCE."""
+        row, roles = self.dataset.events.row, np.full(len(self.rows.user), ABSENT, np.int8)
+        roles[row[events]] = EVIDENCE
+        deciding = events & (self.event_roles != EVIDENCE)
+        roles[row[deciding]] = self.event_roles[deciding]  # NumPy keeps the last value of a repeated index
+        return roles
+
+    def owned(self, events: np.ndarray) -> Graph:
+        """The items that each user has, given the chosen `events`. An edge's one value is its role."""
+        roles = self.roles(events)
+        chosen = (roles == GOAL) | (roles == NEGATIVE)
+        return Graph.of(self.users, self.rows.user[chosen], self.rows.item[chosen], roles[chosen, None])
+
     def known(self, last_split: int) -> Graph:
-        """Every item that each user has, liked or not, in the splits up to `last_split`."""
-        chosen = self.rows.split <= last_split
-        return Graph.of(self.users, self.rows.user[chosen], self.rows.item[chosen]).padded(len(chosen) + 1)
+        """The items that each user has, liked or not, in the splits up to `last_split`."""
+        return self.owned(self.events_up_to(last_split))
 
     @cached_property
-    def chronological(self) -> bool:
-        """Whether the validation rows are the train rows' future."""
-        train, held = (self.rows.timestamp[self.rows.split == split] for split in (TRAIN, VALIDATION))
-        timed = not np.isnan(self.rows.timestamp).any()
-        return timed and bool(np.quantile(held, 0.05) >= np.quantile(train, 0.95) > np.quantile(train, 0.1))
+    def evidence_precedes(self) -> bool:
+        """Whether held-out targets may have evidence among the train events, as a purchase has its views."""
+        events = self.dataset.events
+        evidence = events.row[(self.event_roles == EVIDENCE) & (events.split == TRAIN)]
+        return bool((self.targets[evidence] & (self.splits[evidence] == VALIDATION)).any())
 
     @cached_property
     def ridges(self) -> np.ndarray:

@@ -1,7 +1,6 @@
-"""A low-rank space of what people like. Every model serves newcomers and similar items from it.
+"""A low-rank space of what people like. It finds similar items, and what a user of a rating model will take up."""
 
-It blends over everyone with a like taste, so an answer does not repeat any one friend's history.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +12,16 @@ USER_POWER, ITEM_POWER = 0.35, 0.25
 RIDGE = 8.0
 
 
-def taste_space(view: View) -> dict[str, np.ndarray]:
-    """An item's vector is its `direction` times a length: `evidence` in a history, and `appeal` as a candidate."""
-    problem = view.problem
-    liked = normalised(problem.matrix(view.rows & problem.liked), USER_POWER, ITEM_POWER)
+class Taste(NamedTuple):
+    users: np.ndarray  # [U, rank], of unit length
+    items: np.ndarray  # [I, rank], of unit length
+    item_weights: np.ndarray  # [I], how much an item says about its user
+
+
+def taste_space(view: View) -> Taste:
+    liked = normalised(view.problem.matrix(view.positive), USER_POWER, ITEM_POWER)
     users, power, items = spectrum(liked, min(RANK, max(min(liked.shape) // 8, 2)))
     gain = 1 / np.sqrt(power + RIDGE)
     items *= gain
-    length, degree = np.linalg.norm(items, axis=1), np.maximum(view.popularity, 1) ** ITEM_POWER
-    return {
-        "user_taste": unit_rows(users * power * gain),
-        "direction": unit_rows(items),
-        "evidence": length / degree,
-        "appeal": length * degree,
-    }
+    weights = np.linalg.norm(items, axis=1) / np.maximum(view.popularity, 1) ** ITEM_POWER
+    return Taste(unit_rows(users * power * gain), unit_rows(items), weights)

@@ -1,55 +1,183 @@
-"""The tables of one view. A model reads nothing else, which is what keeps a target out of its own features."""
+"""What is known at one point. A model reads nothing else, which is what keeps a target out of its own features."""
+
+from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
+from features.core.dataset import EVIDENCE, GOAL, TEST, TRAIN
 from features.core.graph import Graph
-from models.data.evidence import Evidence
-from models.data.problem import Problem
+from models.data.biases import Biases, fit_biases
+from models.data.problem import ABSENT, Problem
 
-LEVELS = 5
-LINK_FEATURES = WEIGHT, STRENGTH, ONE_WAY, MUTUAL = range(4)  # columns of `View.friends().values`; extras follow
-
-
-def statistics_width(task: str) -> int:
-    return 2 if task == "ranking" else 5 + LEVELS
+HISTORY_COLUMNS = ROLE, TIME, BUCKET, RATING = range(4)  # of a history's values
+EVENT_COLUMNS = ROLE, TIME, TYPE, COUNT = range(4)  # of single events; a history has the first two as well
+LINK_COLUMNS = WEIGHT, STRENGTH, ONE_WAY, MUTUAL = range(4)  # of `View.friends().values`; the edge features follow
+MEMORIES = (0.03, 0.15)  # how far back "recent" reaches, as shares of the rows
 
 
-class View(Evidence):
-    """What is known in view `index` of the prepared data (see `features.core.dataset`)."""
+class View:
+    """The events, rows and links of view `index` of the prepared data (see `features.core.dataset`).
 
-    def __init__(self, problem: Problem, index: int) -> None:
-        super().__init__(problem, problem.dataset.rows_in(index), problem.dataset.links_in(index))
-        self.index = index
-        # For ranking a history is what the user liked; for ratings it is all that they have.
-        self._histories = self.targets if problem.task == "ranking" else self.rows
+    With `before` in place of an `index`, the view holds the train events before that time. It then lacks what only the
+    prepared data has: the means, buckets, trust strengths and co-clicks.
 
-    def user_history(self, cap: int | None = None) -> Graph:
-        """Each user's items, most recent first. Values: the deviation bucket, and the standardised rating."""
+    Attributes:
+        rows: `[R]`, the pairs whose ratings are known.
+        events, links: `[E]` and `[L]`, those that are known.
+    """
+
+    def __init__(self, problem: Problem, index: int | None, before: float | None = None) -> None:
+        self.problem, self.dataset, self.index = problem, problem.dataset, index
+        dataset, events = self.dataset, self.dataset.events
+        self.events = problem.events_up_to(TEST if index == dataset.served_view else TRAIN)
+        self.links = dataset.links_in(dataset.train_view if index is None else index)
+        if before is None and dataset.fold_starts is not None and index is not None and index < dataset.folds:
+            before = dataset.fold_starts[index - 1] if index else -np.inf
+        if before is not None:  # an absent time counts as the oldest
+            self.rows = (dataset.rows.split == TRAIN) & ~(dataset.rows.rated_at >= before)
+            self.events &= ~(events.timestamp >= before)
+            self.links &= ~(dataset.links.timestamp >= before)
+            return
+        assert index is not None
+        self.rows = dataset.rows_in(index)
+        if index < dataset.folds:  # a fold is hidden in the way that the validation rows are
+            hidden = (dataset.rows.fold == index)[events.row]
+            self.events &= ~hidden | ((problem.event_roles == EVIDENCE) & problem.evidence_precedes)
+
+    @cached_property
+    def roles(self) -> np.ndarray:
+        """`[R]`: each pair's role in this view, or ABSENT."""
+        return self.problem.roles(self.events)
+
+    @property
+    def positive(self) -> np.ndarray:
+        """`[R]`: the pairs that are liked, or have evidence and no negative."""
+        return self.roles <= EVIDENCE
+
+    @cached_property
+    def rated(self) -> np.ndarray:
+        """`[R]`: the pairs that have a rating."""
+        return self.rows & ~np.isnan(self.dataset.rows.rating)
+
+    @cached_property
+    def popularity(self) -> np.ndarray:
+        """`[I]`: how many users like each item."""
+        return self.count("items", self.roles == GOAL)
+
+    @cached_property
+    def current_popularity(self) -> np.ndarray:
+        """`[I]`: the `popularity` or, in timed data, the same with most of the weight on the latest rows."""
+        if not self.dataset.timed:
+            return self.popularity
+        liked = self.roles == GOAL
+        weights = np.exp(-self.ages(liked) / MEMORIES[0]) + 1e-3
+        return np.bincount(self.dataset.rows.item[liked], weights, self.problem.items).astype(np.float32)
+
+    @cached_property
+    def listed(self) -> np.ndarray:
+        """`[I]`: the items that a list may hold, which have an event or stand in the item table."""
+        return (self.count("items", self.roles != ABSENT) > 0) | self.dataset.item_table.listed
+
+    def count(self, side: str, chosen: np.ndarray) -> np.ndarray:
+        """How many of the chosen rows each of the "users" or "items" has."""
+        node = self.dataset.rows.user if side == "users" else self.dataset.rows.item
+        return np.bincount(node[chosen], minlength=getattr(self.problem, side)).astype(np.float32)
+
+    @cached_property
+    def biases(self) -> Biases:
+        problem = self.problem
+        mean, user, item = fit_biases(problem.matrix(self.rated), problem.labels[self.rated], problem.ridges)
+        return Biases(mean, user[:, 0], item[:, 0])
+
+    def mean(self, side: str) -> np.ndarray:
+        """The standardised mean rating of each of the "users" or "items"."""
+        return self.problem.standardised(getattr(self.dataset, side).mean[:, self.index])
+
+    @cached_property
+    def end(self) -> float:
+        """The time of the latest event, or 0 if none has a time. Models measure times from here."""
+        times = self.dataset.events.timestamp[self.events]
+        return 0.0 if np.isnan(times).all() else float(np.nanmax(times))
+
+    def last_events(self, chosen: np.ndarray) -> np.ndarray:
+        """The position in `Events` of each chosen row's latest event."""
+        last = np.zeros(len(chosen), np.int32)
+        last[self.dataset.events.row[self.events]] = np.flatnonzero(self.events)
+        return last[chosen]
+
+    def times(self, events: np.ndarray) -> np.ndarray:
+        """These events' seconds since `end`, which is negative within the view. An absent time counts as the oldest."""
+        times = self.dataset.events.timestamp[events] - self.end
+        return np.nan_to_num(times, nan=np.nanmin(np.r_[times, 0]))
+
+    def ages(self, chosen: np.ndarray) -> np.ndarray:
+        """For each chosen row, the share of the chosen rows that came later."""
+        times = self.times(self.last_events(chosen))
+        return 1 - np.searchsorted(np.sort(times), times, "right") / max(len(times), 1)
+
+    def event_values(self, events: np.ndarray) -> np.ndarray:
+        """`[N, 4]`: the `EVENT_COLUMNS` of the events at these positions."""
+        stored, roles = self.dataset.events, self.problem.event_roles[events]
+        return np.stack([roles, self.times(events), stored.type[events], stored.count[events]], 1, dtype=np.float32)
+
+    def log(self, length: int) -> Graph:
+        """Each user's latest `length` events, most recent first, with the `EVENT_COLUMNS`."""
+        events, chosen = self.dataset.events, np.flatnonzero(self.events)[::-1]
+        chosen = chosen[np.argsort(events.user[chosen], kind="stable")]
+        return Graph.of(self.problem.users, events.user[chosen], events.item[chosen], self.event_values(chosen), length)
+
+    def user_history(self, roles: np.ndarray) -> Graph:
+        """Each user's items whose `roles` are not ABSENT, most recent first, with the `HISTORY_COLUMNS`."""
+        rows, present = self.dataset.rows, roles != ABSENT
+        chosen, times = np.flatnonzero(present), np.zeros(present.sum(), np.float32)
+        if self.end:
+            last = np.sort(self.last_events(present))[::-1]
+            last = last[np.argsort(self.dataset.events.user[last], kind="stable")]
+            chosen, times = self.dataset.events.row[last], self.times(last)
+        values = self._history_values(chosen, roles, times, rows.user_bucket)
+        return Graph.of(self.problem.users, rows.user[chosen], rows.item[chosen], values)
+
+    def item_history(self, roles: np.ndarray, cap: int) -> Graph:
+        """Each item's latest `cap` users whose `roles` are GOAL or EVIDENCE. The column of times is zero."""
         rows = self.dataset.rows
-        return self._history(np.flatnonzero(self._histories), rows.user, rows.item, rows.user_bucket, "users", cap)
+        chosen = rows.by_item[roles[rows.by_item] <= EVIDENCE]
+        values = self._history_values(chosen, roles, np.zeros(len(chosen), np.float32), rows.item_bucket)
+        return Graph.of(self.problem.items, rows.item[chosen], rows.user[chosen], values, cap)
 
-    def item_history(self, cap: int | None = None) -> Graph:
-        """The mirror image of `user_history`."""
-        rows = self.dataset.rows
-        chosen = rows.by_item[self._histories[rows.by_item]]
-        return self._history(chosen, rows.item, rows.user, rows.item_bucket, "items", cap)
+    def _history_values(
+        self, chosen: np.ndarray, roles: np.ndarray, times: np.ndarray, buckets: np.ndarray
+    ) -> np.ndarray:
+        bucket = np.zeros(len(chosen), np.int8) if self.index is None else buckets[chosen, self.index]
+        rating = self.problem.labels[chosen] * self.rows[chosen]
+        return np.stack([roles[chosen], times, bucket, rating], 1, dtype=np.float32)
 
-    def _history(
-        self, chosen: np.ndarray, owner: np.ndarray, target: np.ndarray, bucket: np.ndarray, side: str, cap: int | None
-    ) -> Graph:
-        values = np.column_stack([bucket[chosen, self.index], self.problem.labels[chosen]])
-        return Graph.of(getattr(self.problem, side), owner[chosen], target[chosen], values, cap)
+    def link_weights(self) -> np.ndarray:
+        """The links' weights relative to the mean, so that their unit does not matter."""
+        links = self.dataset.links
+        return links.weight[self.links] / (links.weight[~links.late].mean() if not links.late.all() else np.float32(1))
+
+    def trust(self) -> sp.csr_array:
+        """The user-by-user matrix of link weights, in the links' own order."""
+        links = self.dataset.links
+        ends = np.cumsum(np.bincount(links.user[self.links], minlength=self.problem.users))
+        parts = self.link_weights(), links.friend[self.links], np.r_[0, ends].astype(np.int32)
+        return sp.csr_array(parts, (self.problem.users,) * 2)
 
     def friends(self) -> Graph:
-        """Whom each user trusts, in a seeded random order, with the `LINK_FEATURES`."""
+        """Whom each user trusts, in a seeded random order, with the `LINK_COLUMNS`."""
         links, chosen = self.dataset.links, self.links
-        mutual = links.reciprocal[chosen, self.index]
+        user, friend = links.user[chosen], links.friend[chosen]
+        if self.index is None:
+            span = np.int64(self.problem.users)
+            mutual, strength = np.isin(user * span + friend, friend * span + user), np.ones(len(user))
+        else:
+            mutual, strength = links.reciprocal[chosen, self.index], links.strength[chosen, self.index]
         extra, early = np.arcsinh(links.extra), ~links.late
         if early.any():
             extra = (extra - extra[early].mean(0)) / (extra[early].std(0) + 1e-6)
-        strength = links.strength[chosen, self.index].astype(np.float32)
-        columns = [self.link_weights(), strength, ~mutual, mutual, extra[chosen]]
-        return Graph.of(self.problem.users, links.user[chosen], links.friend[chosen], np.column_stack(columns))
+        columns = [self.link_weights(), strength.astype(np.float32), ~mutual, mutual, extra[chosen]]
+        return Graph.of(self.problem.users, user, friend, np.column_stack(columns))
 
     def coclicks(self) -> Graph:
         """Each item's linked items, strongest first."""
@@ -57,26 +185,3 @@ class View(Evidence):
         chosen = np.flatnonzero(links.count[:, self.index])
         chosen = chosen[np.lexsort((-links.count[chosen, self.index], links.item[chosen]))]
         return Graph.of(self.problem.items, links.item[chosen], links.other[chosen])
-
-    def count(self, side: str) -> np.ndarray:
-        """Each of the "users" or "items" number of rows."""
-        return getattr(self.dataset, side).count[:, self.index].astype(np.float32)
-
-    def mean(self, side: str) -> np.ndarray:
-        return self.problem.standardised(getattr(self.dataset, side).mean[:, self.index])
-
-    def statistics(self, side: str) -> np.ndarray:
-        """`[N, statistics_width]`: a node's activity and, for ratings, how it rates or is rated."""
-        rows, count = self.dataset.rows, self.count(side)
-        columns = [np.log1p(count) / 2 - 1, 1 / (count + 1)]
-        if self.problem.task == "rating":
-            user, item, labels = rows.user[self.targets], rows.item[self.targets], self.problem.labels[self.targets]
-            node, bias = (user, self.biases.user) if side == "users" else (item, self.biases.item)
-            error = np.square(labels - self.biases.predict(user, item))
-            level = np.rint(np.clip(labels, -2, 2)).astype(np.int64) + 2
-            levels = np.bincount(node * np.int64(LEVELS) + level, minlength=len(count) * LEVELS).reshape(-1, LEVELS)
-            rated = levels.sum(1)
-            spread = np.bincount(node, error - error.sum() / max(len(error), 1), len(count)) / (rated + 3)
-            shares = (levels - rated[:, None] * levels.sum(0) / max(len(level), 1)) / (rated[:, None] + 3)
-            columns += [2 * bias, (self.mean(side) - self.biases.mean) * rated / (rated + 1), spread, 3 * shares]
-        return np.column_stack(columns).astype(np.float32)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from features.core.graph import Graph
+from models.data.view import BUCKET, RATING
 from models.framework import keras, tf
 from models.gdsrec.settings import GDSRecSettings
 from models.layers import graphs
@@ -43,10 +44,10 @@ class HistoryEncoder(keras.layers.Layer):
         self.transform = dense(width, width, "tanh")
 
     def call(self, history: Graph, owners: tf.Tensor, others: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each owner's vector `[N, D]`, and each edge's share in it `[E]`."""
+        """Each owner's vector `[N, D]`, and each edge's share in it `[E]`. `others` has been through `from_other`."""
         bucket, real = self._bucket(history), graphs.real_edges(history)
         tables = Halves(
-            self.from_other(others),
+            others,
             self.from_bucket(self.bucket_embedding),
             self.attend_owner(owners),
             *map(tf.convert_to_tensor, (self.attend_message.kernel, self.attend.kernel)),
@@ -80,6 +81,6 @@ class HistoryEncoder(keras.layers.Layer):
         return self.transform(pooled), tf.math.divide_no_nan(weights[:, 0], totals)
 
     def _bucket(self, history: Graph) -> tf.Tensor:
-        deviation, rating = history.values[:, 0], history.values[:, 1]
+        deviation, rating = history.values[:, BUCKET], history.values[:, RATING]
         bucket = {"signed": deviation, "absolute": tf.abs(deviation), "ratings": tf.round(2 * rating)}[self.buckets]
         return tf.cast(tf.clip_by_value(bucket, -MAX_BUCKET, MAX_BUCKET), tf.int32) + MAX_BUCKET

@@ -8,7 +8,7 @@ from models.settings import PairwiseSettings
 
 
 class GDSRecSettings(PairwiseSettings):
-    candidates: int = Field(1000, ge=1)  # on ratings only the item's bias picks them, and the network adds more
+    candidates: int = Field(1000, ge=1)
     width: int = Field(16, ge=1, description="The embedding width, D")
     hidden: int = Field(
         16, ge=1, description="The width of GDSRec's attention and preference layers, or of `kith`'s first"
@@ -25,6 +25,7 @@ class GDSRecSettings(PairwiseSettings):
             "base": "paper",
             "statistics": False,
             "shrinkage": 0,
+            "recency": 0,
             "ridge": 0,
             "buckets": "absolute",
             "decay": 1,

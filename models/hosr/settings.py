@@ -31,6 +31,7 @@ class HOSRSettings(EmbeddingSettings):
         "paper": {
             "statistics": False,
             "shrinkage": 0,
+            "recency": 0,
             "dropout": 0,
             "history_dropout": 0,
             "decay": 1,

@@ -23,8 +23,8 @@ class KithSettings(Settings):
     candidates: int = Field(200, ge=1)
     without: tuple[str, ...] = ()
 
-    def forecasts(self, problem: Any) -> bool:
-        return problem.chronological and "recency" not in self.without
+    def uses_time(self, problem: Any) -> bool:
+        return problem.dataset.timed and "recency" not in self.without
 
 
 class RatingSettings(KithSettings):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from features.core.graph import Bundles, Graph
 from models.framework import tf
 from models.layers.noise import Noise
-from models.layers.slices import sum_over_edges
+from models.layers.slices import node_count, sum_over_edges
 
 MASKED = -1e9  # a logit that a softmax ignores
 
@@ -45,12 +45,6 @@ def edge_positions(graph: Graph | Bundles, nodes: tf.Tensor) -> tuple[tf.Tensor,
     return tf.cast(tf.bitwise.right_shift(both, 32), tf.int32), tf.cast(both, tf.int32)
 
 
-def edges_of(graph: Graph, nodes: tf.Tensor) -> tf.Tensor:
-    """`[E, 2]`: a position in `nodes`, and one of that node's targets."""
-    owners, edges = edge_positions(graph, nodes)
-    return tf.stack([owners, tf.gather(graph.target, edges)], 1)
-
-
 def with_self(nodes: tf.Tensor, others: Neighbours) -> Neighbours:
     """Put each node before its neighbours. `edges` still lists the neighbours alone."""
     own = nodes[..., None]
@@ -58,17 +52,24 @@ def with_self(nodes: tf.Tensor, others: Neighbours) -> Neighbours:
     return Neighbours(tf.concat([own, others.nodes], -1), others.edges, present)
 
 
+def gather_with_self(own: tf.Tensor, stored: tf.Tensor, rows: tf.Tensor, others: Neighbours) -> tf.Tensor:
+    """`[..., 1 + K, D]`: each row's vector in `own`, then its neighbours' vectors in `stored`."""
+    if own is stored:  # the queries are the stored users, and one gather is quicker than two
+        return tf.gather(stored, with_self(rows, others).nodes)
+    return tf.concat([tf.gather(own, rows[..., None]), tf.gather(stored, others.nodes)], -2)
+
+
 def real_edges(graph: Graph) -> tf.Tensor:
     return tf.cast(graph.target > 0, tf.float32)
 
 
 def sum_by_owner(graph: Graph, values: tf.Tensor) -> tf.Tensor:
-    return tf.math.unsorted_segment_sum(values, graph.owner, graph.count.shape[0])
+    return tf.math.unsorted_segment_sum(values, graph.owner, node_count(graph))
 
 
 def max_by_owner(graph: Graph, values: tf.Tensor) -> tf.Tensor:
     """The lowest number of the type, for a node with no edges."""
-    return tf.math.unsorted_segment_max(values, graph.owner, graph.count.shape[0])
+    return tf.math.unsorted_segment_max(values, graph.owner, node_count(graph))
 
 
 def propagate(graph: Graph, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -91,14 +92,18 @@ def extremes(graph: Graph, vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     One pass over the edges finds the winners, on integers that sort as the values do and end in the value's
     position. That is outside the gradient, so the backward pass costs a node and not an edge.
     """
+    owner = tf.where(graph.target > 0, graph.owner, -1)  # the reductions drop the padding
+    targets = graph.target
+    if graph.target.shape[0] is None:  # a request has few edges, so no pass is made over every vector
+        vectors, targets = tf.gather(vectors, targets), tf.range(tf.size(targets))
     bits = tf.bitcast(tf.stop_gradient(vectors), tf.int32)
     rising = tf.cast(tf.where(bits < 0, tf.bitwise.bitwise_xor(bits, 0x7FFFFFFF), bits), tf.int64)
-    position = tf.reshape(tf.range(tf.size(vectors, tf.int64)), vectors.shape)
-    keys = tf.gather(tf.bitwise.left_shift(rising, 32) + position, graph.target)
+    position = tf.reshape(tf.range(tf.size(vectors, tf.int64)), tf.shape(vectors))
+    keys = tf.gather(tf.bitwise.left_shift(rising, 32) + position, targets)
     some = tf.cast(graph.count > 0, tf.int32)[:, None]
 
     def best(reduce: Callable[..., tf.Tensor]) -> tf.Tensor:
-        winners = tf.bitwise.bitwise_and(reduce(keys, graph.owner, graph.count.shape[0]), 0x7FFFFFFF)
+        winners = tf.bitwise.bitwise_and(reduce(keys, owner, node_count(graph)), 0x7FFFFFFF)
         return tf.gather(tf.reshape(vectors, [-1]), tf.cast(winners, tf.int32) * some) * tf.cast(some, tf.float32)
 
     return best(tf.math.unsorted_segment_max), best(tf.math.unsorted_segment_min)

@@ -1,16 +1,39 @@
-"""Scores of `users [B]` with `items [B, N]` from a table of each: `[B, N]`."""
+"""Scores as products of a query's vector and an item's."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from models.data.biases import Biases
 from models.framework import tf
+from models.layers.top_k import GROUP
 
 
-def dot(
-    nodes: Mapping[str, Any], users: tf.Tensor, items: tf.Tensor, query: str = "queries", key: str = "keys"
-) -> tf.Tensor:
-    return tf.reduce_sum(tf.gather(nodes[query], users)[:, None] * tf.gather(nodes[key], items), -1)
+class Keys(NamedTuple):
+    """The items' vectors, in two layouts. A step or an export keeps only those that it reads."""
+
+    rows: tf.Tensor  # [I, d]
+    columns: tf.Tensor  # [d, at least I]: whole groups of columns, which multiply fastest
+
+    @classmethod
+    def of(cls, vectors: tf.Tensor) -> "Keys":
+        return cls(vectors, tf.pad(tf.transpose(vectors), [[0, 0], [0, -vectors.shape[0] % GROUP]]))
 
 
-def bias_base(nodes: Mapping[str, Any], users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-    return tf.gather(nodes["user_base"], users)[:, None] + tf.gather(nodes["item_base"], items)
+class BiasTerms(NamedTuple):
+    """A number for each user and for each item. Of the ridge biases, the user's holds the global mean."""
+
+    user: Any  # [U]
+    item: Any  # [I]
+
+    @classmethod
+    def of(cls, biases: Biases) -> "BiasTerms":
+        return cls((biases.mean + biases.user).astype("float32"), biases.item.astype("float32"))
+
+
+def dot(queries: tf.Tensor, keys: tf.Tensor, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    """`[B, N]`: the products of `queries[rows]` with `keys[items]`, for `rows [B]` and `items [B, N]`."""
+    return tf.reduce_sum(tf.gather(queries, rows)[:, None] * tf.gather(keys, items), -1)
+
+
+def bias_sum(biases: BiasTerms, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    """`[B, N]`, for `users [B]` and `items [B, N]`."""
+    return tf.gather(biases.user, users)[:, None] + tf.gather(biases.item, items)

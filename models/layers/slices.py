@@ -3,17 +3,33 @@
 import math
 from collections.abc import Callable, Mapping
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from features.core.graph import Graph
 from models.framework import tf
 from models.tracing import traced
 
-VALUES_AT_ONCE = 1 << 17  # a slice's edges times their width
+
+class SliceSizes(NamedTuple):
+    examples: int  # of a training batch
+    values: int  # edges times their width
+
+
+# A GPU has no cache to fit, and needs far more work in each kernel to be busy.
+SLICE_SIZES = {"CPU": SliceSizes(2048, 1 << 17), "GPU": SliceSizes(16_384, 1 << 24)}
 FEWEST_SLICES = 32  # a loop takes longer to compile than it saves on fewer
-EAGER_SLICES = 128  # to one eager op
+EAGER_VALUES = 1 << 24  # in one eager op
 
 Terms = Mapping[Any, tf.Tensor | tf.IndexedSlices | None]
+
+
+def slice_sizes() -> SliceSizes:
+    return SLICE_SIZES["GPU" if tf.config.get_visible_devices("GPU") else "CPU"]
+
+
+def node_count(graph: Graph) -> int | tf.Tensor:
+    """A plain number wherever the shape is fixed, as in a compiled step."""
+    return tf.size(graph.count) if graph.count.shape[0] is None else graph.count.shape[0]
 
 
 def summed(terms: Callable[..., Terms], shapes: Mapping[Any, Any], size: int, most: int) -> dict[Any, tf.Tensor]:
@@ -42,8 +58,9 @@ def summed(terms: Callable[..., Terms], shapes: Mapping[Any, Any], size: int, mo
 
 def spans(graph: Graph, width: int) -> list[Callable[[tf.Tensor], tf.Tensor]]:
     """Functions that each take a run of a graph's edges. Eager ops cost more each, and compiled ones need no cuts."""
-    edges = graph.owner.shape[0]
-    length = max(EAGER_SLICES * VALUES_AT_ONCE // width, 1) if tf.executing_eagerly() else edges
+    if not tf.executing_eagerly():
+        return [lambda column: column]
+    edges, length = graph.owner.shape[0], max(EAGER_VALUES // width, 1)
     return [itemgetter(slice(start, start + length)) for start in range(0, edges, length)]
 
 
@@ -52,8 +69,8 @@ def sum_over_edges(graph: Graph, term: Callable[..., tf.Tensor], width: int, *ta
 
     The gradient reaches `tables` alone. It computes each slice again, so nothing of an edge's width is kept.
     """
-    edges, nodes, most = graph.owner.shape[0], graph.count.shape[0], max(VALUES_AT_ONCE // width, 1)
-    if tf.executing_eagerly() or edges < FEWEST_SLICES * most:
+    edges, nodes, most = graph.owner.shape[0], node_count(graph), max(slice_sizes().values // width, 1)
+    if tf.executing_eagerly() or edges is None or edges < FEWEST_SLICES * most:
         return sum(
             tf.math.unsorted_segment_sum(term(pick, *tables), pick(graph.owner), nodes) for pick in spans(graph, width)
         )
@@ -67,8 +84,8 @@ def sum_over_edges(graph: Graph, term: Callable[..., tf.Tensor], width: int, *ta
             owners = tf.gather(graph.owner, positions)
             return {0: tf.IndexedSlices(values(positions, present), owners)}
 
-        def gradient(slopes: tf.Tensor) -> list[tf.Tensor | None]:
-            whole = tf.convert_to_tensor(slopes)
+        def gradient(upstream: tf.Tensor) -> list[tf.Tensor | None]:
+            whole = tf.convert_to_tensor(upstream)
 
             def backward(_: tf.Tensor, positions: tf.Tensor, present: tf.Tensor) -> Terms:
                 with tf.GradientTape() as tape:

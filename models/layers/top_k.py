@@ -13,13 +13,17 @@ def unlisted(listed: np.ndarray) -> np.ndarray:
     return np.where(listed, 0, BARRED).astype(np.float32)
 
 
-def best_items(scores: tf.Tensor, barred: tf.Tensor, k: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
-    """From `scores [B, I]`, less the `barred [E, 2]` cells: `[B, min(k, I)]` items, best first, and their scores.
+def without_cells(scores: tf.Tensor, barred: tf.Tensor) -> tf.Tensor:
+    """`scores [B, I]`, with `BARRED` in the `barred [E, 2]` cells."""
+    return tf.tensor_scatter_nd_update(scores, barred, tf.fill(tf.shape(barred)[:1], BARRED))
 
-    A row with too few items ends in item 0. Only the `k` groups with the highest maxima can hold the
-    best `k` items, so the slow selection sees a thirty-second of the scores after one vectorised pass.
+
+def best_items(scores: tf.Tensor, k: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
+    """From `scores [B, I]`: `[B, min(k, I)]` items, best first, and their scores.
+
+    A row with too few items that are not `BARRED` ends in item 0. Only the `k` groups with the highest maxima can
+    hold the best `k` items, so the slow selection sees a thirty-second of the scores after one vectorised pass.
     """
-    scores = tf.tensor_scatter_nd_update(scores, barred, tf.fill(tf.shape(barred)[:1], BARRED))
     catalogue = scores.shape[1]
     groups = catalogue // GROUP
     if groups >= max(64, 2 * (tf.get_static_value(k) or 0)):
@@ -44,7 +48,13 @@ def ordered(items: tf.Tensor, scores: tf.Tensor, k: tf.Tensor | int) -> tuple[tf
     return take(items, order), scores
 
 
-def take(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """`rows[b, columns[b, n]]`"""
-    starts = tf.range(tf.shape(rows)[0])[:, None] * tf.shape(rows)[1]
-    return tf.gather(tf.reshape(rows, [-1]), starts + columns)
+def take(table: tf.Tensor, columns: tf.Tensor, rows: tf.Tensor | None = None) -> tf.Tensor:
+    """`table[rows[b], columns[b, n]]`, where `rows` are by default the table's own."""
+    rows = tf.range(tf.shape(table)[0]) if rows is None else rows
+    return tf.gather(tf.reshape(table, [-1]), rows[:, None] * tf.shape(table)[1] + columns)
+
+
+def cells(items: tf.Tensor) -> tf.Tensor:
+    """`items [B, X]` as `[B * X, 2]` positions in a matrix of scores."""
+    rows = tf.range(tf.shape(items)[0])[:, None] + tf.zeros_like(items)
+    return tf.stack([tf.reshape(rows, [-1]), tf.reshape(items, [-1])], 1)

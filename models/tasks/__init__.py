@@ -1,1 +1,1 @@
-"""The two tasks: what is optimised, and how it is measured."""
+"""The two tasks: what each predicts, and how that is measured. No TensorFlow."""

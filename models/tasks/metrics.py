@@ -4,11 +4,26 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from features.core.dataset import Rows
+
 LOWER_IS_BETTER = {"mae", "rmse"}
 
 
-def headline(task: str, k: int) -> str:
-    return "rmse" if task == "rating" else f"recall@{k}"
+def sample(keys: np.ndarray, most: int) -> tuple[np.ndarray, int]:
+    """Which entries belong to a seeded sample of at most `most` distinct keys, and the sample's size."""
+    chosen = np.random.default_rng(0).permutation(np.unique(keys))[:most]
+    return np.isin(keys, chosen), len(chosen)
+
+
+def pairs_frame(rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
+    """The user, item and rating of the rows at these positions, which are the frame's index."""
+    return pd.DataFrame({name: getattr(rows, name)[chosen] for name in ("user", "item", "rating")}, chosen)
+
+
+def list_frame(users: np.ndarray, items: np.ndarray) -> pd.DataFrame:
+    """The user, rank and item of each entry of `items [B, k]` that is not padding."""
+    row, column = np.nonzero(items)
+    return pd.DataFrame({"user": users[row], "rank": column + 1, "item": items[row, column]})
 
 
 def rating_errors(truth: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:
@@ -42,7 +57,7 @@ def average(values: pd.DataFrame) -> dict[str, float]:
 
 
 def paired_test(ours: pd.Series, theirs: pd.Series) -> dict[str, float]:
-    """Ours less theirs, with a 95% interval and a two-sided p-value from a t-test.
+    """Ours minus theirs, with a 95% interval and a two-sided p-value from a t-test.
 
     Both are one column of the frames above. A user's rows are not independent, so users are the units.
     """

@@ -13,7 +13,8 @@ from features.core.errors import KithError
 from features.reading import locate, match
 from features.reading.files import opened
 from features.reading.text import Lines
-from serving.requests import FIELDS, BadRequest, FeedChecker, FeedRequest
+from kith.errors import BadRequest
+from kith.requests import FIELDS, FeedChecker, FeedRequest
 
 Requests: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[str, Any]]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from features.core.errors import KithError
-from features.transforms import DataSettings, Graph
+from features.transforms import DataSettings, GraphChoice
 from models.registry import model_class
 from models.settings import Settings
 
@@ -22,7 +22,7 @@ class Arm:
     variant: str
     sweep: str  # the swept setting, or "" for an arm outside the sweep
     value: str
-    graph: Graph
+    graph: GraphChoice
     settings: dict[str, Any]  # the model's, resolved
     data_settings: dict[str, Any]  # those that differ from the prepared data's
 
@@ -97,8 +97,8 @@ def _resolve(kind: type[Settings], task: str, variant: str, given: dict[str, Any
 
 
 def _controls(manifest: dict[str, Any], graphs: Sequence[str] | None) -> list[str]:
-    if unknown := [graph for graph in graphs or () if graph not in get_args(Graph)]:
-        raise KithError(f"unknown graph {unknown[0]!r}; choose from: {', '.join(get_args(Graph))}")
+    if unknown := [graph for graph in graphs or () if graph not in get_args(GraphChoice)]:
+        raise KithError(f"unknown graph {unknown[0]!r}; choose from: {', '.join(get_args(GraphChoice))}")
     controls = [graph for graph in CONTROLS if graphs is None or graph in graphs]
     if has_links(manifest):
         return controls

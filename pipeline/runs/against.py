@@ -24,7 +24,7 @@ def compare_with(record: Record, answers: pd.DataFrame, source: str) -> dict[str
         user=pd.Index(record.users["id"]).get_indexer(answers["user"]),
         item=pd.Index(record.items["id"]).get_indexer(answers["item"]),
     )
-    if record.run["task"] == "rating":
+    if record.task.predicts_ratings:
         theirs = metrics.rating_errors(truth, _scores(record, truth, answers, source))
     else:
         theirs = metrics.list_quality(truth, ranked_lists(record, split, answers, source), record.run["settings"]["k"])

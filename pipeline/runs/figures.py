@@ -22,17 +22,13 @@ def final_split(record: Record) -> int:
 
 
 def headline(record: Record) -> str:
-    return metrics.headline(record.run["task"], record.run["settings"]["k"])
+    return record.task.headline(record.run["settings"]["k"])
 
 
 def unit_values(record: Record, split: int, system: str = "score") -> pd.DataFrame:
     """Each metric for each row (ratings) or user (ranking), indexed by user. `system` is "score" or "baseline"."""
-    rows = truth(record, split)
-    if record.run["task"] == "rating":
-        return metrics.rating_errors(rows, rows[system].to_numpy())
-    lists = record.lists[(record.lists["split"] == split) & (record.lists["system"] == system)]
-    wins = pd.Series(metrics.auc(rows[system], rows[f"negative_{system}"])).where(rows["negative"] > 0)
-    return metrics.list_quality(rows, lists, record.run["settings"]["k"]).assign(auc=wins.groupby(rows["user"]).mean())
+    lists = record.lists[record.lists["split"] == split]
+    return record.task.metrics(truth(record, split), lists, system, record.run["settings"]["k"])
 
 
 def breakdown(record: Record, values: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
@@ -61,7 +57,7 @@ def figures(record: Record) -> dict[str, Any]:
     """Each split's metrics beside the baseline's, a paired test of the headline metric, and the breakdown."""
     name = headline(record)
     found: dict[str, Any] = {"model": record.run["model"], "task": record.run["task"], "headline": name}
-    found["baseline"] = {"name": "biases" if record.run["task"] == "rating" else "popularity", "test": None}
+    found["baseline"] = {"name": record.task.baseline, "test": None}
     found |= {"test": None, "against_baseline": {}, "breakdown": {}}
     for split in range(VALIDATION, final_split(record) + 1):
         ours, theirs = unit_values(record, split), unit_values(record, split, "baseline")

@@ -1,6 +1,18 @@
-"""Reading runs of format 1, which did not name the signals that `kith`'s network read. This names them."""
+"""Reading the weights of earlier run formats.
+
+Format 1 did not name the signals that `kith`'s network read. Format 2 had other names for some signals and weights,
+and did not name the levels of the rating scale.
+"""
 
 from typing import Any
+
+import numpy as np
+
+from features.core.dataset import TRAIN
+from models.kith.rating.levels import level_labels
+from pipeline.runs.record import Record
+
+Run = dict[str, Any]
 
 VOTES = {
     "two_hop": ["two_hop"],
@@ -12,7 +24,37 @@ COMPANY = ["company_bias", "company_fame", "company_spread", "steady_bias", "fam
 PRODUCTS = ["affinity", "own_opinions", "own_factors", "peer_opinions", "circle_opinions", "circle_factors"]
 
 
-def format_1_signals(run: dict[str, Any], count: int) -> list[str]:
+def run(record: Record, weights: dict[str, np.ndarray]) -> tuple[Run, dict[str, np.ndarray]]:
+    """The description and the named weights of a run of any format, as the present format has them."""
+    described = record.run
+    if described["format"] >= 3:
+        return described, weights
+    if "centre" in weights:
+        described = _with_signals(described, len(weights["centre"]))
+    if "offset" in weights:
+        ratings = record.rows.loc[record.rows["split"] == TRAIN, "rating"].dropna().to_numpy(np.float32)
+        described = described | {"levels": level_labels(ratings)}
+    return described, {path.replace("retriever.", "base."): weight for path, weight in weights.items()}
+
+
+def checkpoint(identity: Run, weights: list[np.ndarray]) -> tuple[Run, list[np.ndarray]]:
+    """The identity and the weights, in order, of a checkpoint of any format."""
+    if "format" in identity:
+        return identity, weights
+    settings = identity["settings"]
+    if "without" in settings:  # the last two weights are the signals' centre and spread
+        return _with_signals(identity, len(weights[-1])), weights
+    if identity["task"] == "ranking" and settings.get("sides") == "item" and settings["neighbours"]:
+        return identity, weights[:2] + weights[3:]  # this variant's base read the social graph
+    return identity, weights
+
+
+def _with_signals(described: Run, count: int) -> Run:
+    signals = described.get("signals") or format_1_signals(described, count)
+    return described | {"signals": [name.replace("fame", "popularity") for name in signals]}
+
+
+def format_1_signals(run: Run, count: int) -> list[str]:
     """Only their `count` tells whether the run had `recency`, which depended on its data."""
     name = _ranking if run["task"] == "ranking" else _rating
     without = set(run["settings"]["without"])

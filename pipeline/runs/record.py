@@ -12,8 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from features.core.errors import KithError
+from models.tasks.registry import TASKS
+from models.tasks.task import Task
 
-FORMAT = 2  # adds `signals` to run.json; see `migration`
+FORMAT = 3  # `migration` reads the earlier ones
 MARKER = "run.json"
 WEIGHTS = "weights.npz"
 FRAMES = ("users", "items", "rows", "lists")
@@ -26,10 +28,15 @@ class Record:
     run: dict[str, Any]  # the content of run.json
     users: pd.DataFrame  # id, interactions, friends: the last two as the measured model knows them
     items: pd.DataFrame  # id
+    # The pairs that have a rating, a goal or a negative:
     # user, item, rating, split, learned (the weights have seen it), target (it is measured), and for those
     # score and baseline; ranking adds negative (an item, or 0), negative_score and negative_baseline
     rows: pd.DataFrame
     lists: pd.DataFrame  # split, system ("score" or "baseline"), user, rank, item; empty for ratings
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.run["task"]]
 
     def write(self, folder: Path) -> None:
         for name in FRAMES:

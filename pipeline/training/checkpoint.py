@@ -4,12 +4,13 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.core.atomic import staged
 from features.core.errors import KithError
+from pipeline.runs.record import FORMAT
 
 
 @dataclass
@@ -23,41 +24,53 @@ class Progress:
     best_epoch: int = 0
     best_quality: float = -np.inf
     best_rate: float = 0.0
+    decides: str = ""  # the validation metric behind `best_quality`
     measured: bool = False  # early stopping has ended
     history: list[dict[str, float]] = field(default_factory=list)
 
 
+class Saved(NamedTuple):
+    identity: dict[str, Any]
+    progress: Progress
+    weights: list[np.ndarray]
+    best: list[np.ndarray]  # the weights of the best epoch so far
+    optimizer: list[np.ndarray]
+
+
 class Checkpoint:
-    """`identity` is what a resumed job must share with the one that was stopped."""
+    """A resumed job must share its `identity` with the one that was stopped. `labels` are those of `models.labels`."""
 
-    def __init__(self, path: Path, identity: dict[str, Any]) -> None:
-        self.path, self._identity = path, json.loads(json.dumps(identity))
+    def __init__(self, path: Path, identity: dict[str, Any], labels: dict[str, list[str]]) -> None:
+        self.path, self._identity, self._labels = path, json.loads(json.dumps(identity)), labels
 
-    def save(self, progress: Progress, arrays: dict[str, list[np.ndarray]]) -> None:
-        named: dict[str, Any] = {
-            f"{group}/{n}": array for group, members in arrays.items() for n, array in enumerate(members)
-        }
+    def save(self, progress: Progress, *arrays: list[np.ndarray]) -> None:
+        """`arrays` are the last three fields of `Saved`."""
+        groups = zip(Saved._fields[2:], arrays, strict=True)
+        named: dict[str, Any] = {f"{group}/{n}": array for group, members in groups for n, array in enumerate(members)}
+        state = {"identity": self._identity | self._labels | {"format": FORMAT}, "progress": asdict(progress)}
         with staged(self.path) as draft:
-            np.savez(draft, state=json.dumps({"identity": self._identity, "progress": asdict(progress)}), **named)
+            np.savez(draft, state=json.dumps(state), **named)
 
-    def load(self) -> tuple[dict[str, Any], Progress, dict[str, list[np.ndarray]]]:
-        """The stopped job's identity, progress and arrays."""
+    def load(self) -> Saved:
         stored = read_arrays(self.path)
         state = json.loads(stored.pop("state").item())
-        arrays: dict[str, list[np.ndarray]] = {}
-        for name, array in stored.items():
-            arrays.setdefault(name.split("/")[0], []).append(array)
-        return state["identity"], Progress(**state["progress"]), arrays
+        groups = (
+            [array for name, array in stored.items() if name.startswith(f"{group}/")] for group in Saved._fields[2:]
+        )
+        return Saved(state["identity"], Progress(**state["progress"]), *groups)
 
-    def check(self, stopped: dict[str, Any], but: tuple[str, ...] = ()) -> None:
-        """Refuse another job's checkpoint. A setting that a later release has dropped does not count."""
+    def check(self, stopped: dict[str, Any]) -> None:
+        """Refuse another job's checkpoint. A setting that only one of two releases has does not count."""
         ours = self._identity
-        stopped = stopped | {"settings": {key: stopped["settings"].get(key) for key in ours["settings"]}}
+        settings = {key: stopped["settings"].get(key, value) for key, value in ours["settings"].items()}
         for key in ours:
-            if key not in but and (stopped.get(key) or None) != (ours[key] or None):
+            if ((stopped | {"settings": settings}).get(key) or None) != (ours[key] or None):
                 raise KithError(
                     f"cannot resume from {self.path}: the stopped job had other {key}; drop --resume to start again"
                 )
+
+    def has_labels_of(self, stopped: dict[str, Any]) -> bool:
+        return all(stopped.get(kind, labels) == labels for kind, labels in self._labels.items())
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

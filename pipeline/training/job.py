@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,10 @@ from features.core.dataset import Dataset
 from features.core.errors import KithError
 from models.data.problem import Problem
 from models.framework import keras, tf
+from models.labels import labels_of
 from models.recommender import Recommender
 from models.registry import model_class
+from models.tasks.registry import TASKS
 from pipeline.runs import figures, publishing, record, storing
 from pipeline.runs.answers import record_answers
 from pipeline.runs.gate.checks import Gate
@@ -53,6 +55,7 @@ class TrainingJob:
         warm_start: Path | None,
         publication: Publication | None,
         strategy: tf.distribute.Strategy | None,
+        callbacks: Sequence[keras.callbacks.Callback],
     ) -> dict[str, Any]:
         strategy = strategy or default_strategy()
         chief, output = is_chief(strategy), self._output
@@ -67,9 +70,9 @@ class TrainingJob:
             if chief and (publication or not resume):
                 Choices.of(self._run["task"], publication).write(output)
             with self._timed("steps"):
-                trainer.fit()
+                trainer.fit(callbacks)
             with self._timed("evaluation"):
-                answers = record_answers(trainer.examiner, self._run)
+                answers = record_answers(trainer.evaluator, self._run)
                 found = figures.figures(answers) | self._training_figures(trainer)
             say(figures.table(found))
             if gate:
@@ -93,29 +96,28 @@ class TrainingJob:
     def _trainer(self, strategy: tf.distribute.Strategy, resume: bool, warm_start: Path | None) -> Trainer:
         run = self._run
         earlier = WarmStart(warm_start, run["model"], run["task"], self._dataset) if warm_start else None
-        problem = Problem(self._dataset, run["task"], self._settings.liked, earlier.learned_rows() if earlier else None)
+        spent = earlier.learned_rows() if earlier else None
+        problem = Problem(self._dataset, TASKS[run["task"]], self._settings.liked, spent)
         if problem.spent.any():
             say(f"{problem.spent.sum():,} held-out rows were train rows of {warm_start}, so they are not measured")
         keras.utils.set_random_seed(run["seed"])
         with strategy.scope():
             model = self._kind(problem, self._settings)
             model.compile()
-        run["signals"] = list(model.signal_names)
-        identity = {key: run[key] for key in ("model", "task", "seed", "settings", "signals")}
+        run |= {"signals": []} | labels_of(model)
+        identity = {key: run[key] for key in ("model", "task", "seed", "settings")}
         identity |= {
             "data": run["fingerprint"],
             "warm start": str(warm_start),
             "devices": strategy.num_replicas_in_sync,
         }
-        checkpoint = Checkpoint(self._output / "checkpoints" / "latest.npz", identity)
+        checkpoint = Checkpoint(self._output / "checkpoints" / "latest.npz", identity, labels_of(model))
         logs = self._output / "logs" / str(publishing.next_version(self._output / "measured"))
-        trainer = Trainer(model, strategy, run["seed"], checkpoint, logs, self._watch)
+        trainer = Trainer(model, run["seed"], checkpoint, logs, self._watch)
         if resume and checkpoint.path.exists():
             trainer.resume()
         elif earlier:
             trainer.start_warm(earlier)
-        else:
-            trainer.start_fresh()
         return trainer
 
     def _training_figures(self, trainer: Trainer) -> dict[str, Any]:
@@ -125,9 +127,10 @@ class TrainingJob:
             "device": describe_device(),
             "epochs": len(history),
             "best_epoch": trainer.progress.best_epoch,
+            "stopping_metric": trainer.progress.decides,
             "history": history,
-            "examples_per_second": trainer.examples / epoch,
-            "learned": trainer.model.summary(trainer.examiner.nodes),
+            "examples_per_second": trainer.batches.rows / epoch,
+            "learned": trainer.model.learned(trainer.evaluator.encoding),
             "synthetic": bool(self._dataset.manifest["source"]["synthetic"]),
         }
 

@@ -12,12 +12,11 @@ import pandas as pd
 
 from features.core.dataset import Dataset
 from features.core.errors import KithError
+from models.labels import labelled_axes
 from models.recommender import Recommender
-from pipeline.runs.migration import format_1_signals
-from pipeline.runs.record import Record, measured_folder
+from pipeline.runs import migration
+from pipeline.runs.record import WEIGHTS, Record, measured_folder
 from pipeline.training.checkpoint import read_arrays
-
-WEIGHTS = "weights.npz"
 
 
 def named_weights(model: Recommender) -> dict[str, Any]:
@@ -29,20 +28,25 @@ def carry_over(
 ) -> None:
     """Give the model the weights that `run` stored. `nodes` has each present user's and item's position then, or -1.
 
-    Nodes and signals that have left are dropped. New nodes keep their fresh vectors; new signals have no effect yet.
+    Nodes, signals and rating levels that have left are dropped. New nodes and levels keep their fresh weights, and
+    new signals have no effect yet.
     """
-    earlier = dict(nodes)
-    if model.signal_names:
-        signals = run.get("signals") or format_1_signals(run, len(stored["centre"]))
-        earlier["signals"] = pd.Index(signals).get_indexer(list(model.signal_names))
-    labelled = {weight.ref(): (earlier[label], zero) for weight, label, zero in model.labelled_weights()}
+    labelled = {axis.weight.ref(): axis for axis in labelled_axes(model)}
     for path, weight in named_weights(model).items():
-        (rows, zero), value = labelled.get(weight.ref(), (None, False)), stored.get(path)
-        fixed = int(rows is not None)
-        if value is None or value.shape[fixed:] != tuple(weight.shape[fixed:]):
+        value, axis = stored.get(path), labelled.get(weight.ref())
+        if value is None and not weight.shape.rank:  # the worth of evidence, which the earlier data did not have
+            continue
+        if value is not None and axis and axis.kind in nodes | run:
+            earlier = (
+                nodes[axis.kind] if axis.kind in nodes else pd.Index(run[axis.kind]).get_indexer(list(axis.labels))
+            )
+            value, fresh = np.take(value, earlier, axis.axis), weight.numpy() * (not axis.starts_at_zero)
+            if value.shape == fresh.shape:
+                value = np.where(
+                    np.expand_dims(earlier >= 0, [n for n in range(value.ndim) if n != axis.axis]), value, fresh
+                )
+        if value is None or value.shape != weight.shape:
             raise KithError(f"{source} has another shape of {path}; use the same settings as that run")
-        if rows is not None:
-            value = np.where(rows >= 0, value[rows].T, 0 if zero else weight.numpy().T).T
         weight.assign(value)
 
 
@@ -67,4 +71,5 @@ class WarmStart:
 
     def apply(self, model: Recommender) -> None:
         stored = read_arrays(measured_folder(self._run, self._record.run) / WEIGHTS)
-        carry_over(model, stored, self._record.run, self._earlier, f"--warm-start {self._run}")
+        run, stored = migration.run(self._record, stored)
+        carry_over(model, stored, run, self._earlier, f"--warm-start {self._run}")

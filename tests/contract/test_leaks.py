@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from features.prepared import load
+from models.data.folds import prepared_folds
 from models.data.view import View
 from pipeline.train import train
 from pipeline.training.checkpoint import read_arrays
@@ -37,9 +38,9 @@ def test_a_train_row_does_not_reach_the_score_that_training_gives_it(run, small_
     chosen, folders = altered
     original = small.build(run.name, run.task, small_data)
     users, items = original.problem.rows.user[chosen], original.problem.rows.item[chosen]
-    view, taught = next(original.lessons())
-    assert view.index == 0
-    assert np.isin(chosen, taught).all()
+    fold = prepared_folds(original.problem)[0]
+    assert fold.number == 0
+    assert np.isin(chosen, fold.rows).all()
     for folder in folders:
         model = small.build(run.name, run.task, folder)
         model.set_weights(original.get_weights())

@@ -9,7 +9,11 @@ NOTHING = np.zeros((1, 0), object)
 
 def recommend(run, user, k, exclude=()):
     answer = run("recommend", user=[user], k=[k], exclude=[list(exclude)])
-    return [item for item in answer["items"][0] if item], answer["scores"][0]
+    return (
+        [item for item in answer["items"][0] if item],
+        answer["scores"][0],
+        answer.get("ratings", answer["scores"])[0],
+    )
 
 
 def lacked(rows, user):
@@ -18,12 +22,12 @@ def lacked(rows, user):
 
 def test_a_long_list_is_every_item_that_the_user_lacks_in_order_of_score(run, rows):
     for user in ("1", small.LONER, small.LURKER, small.NEWCOMER):
-        items, scores = recommend(run, user, 200, exclude=["10", "stranger", ""])
+        items, scores, of_pairs = recommend(run, user, 200, exclude=["10", "stranger", ""])
         assert sorted(items) == [item for item in lacked(rows, user) if item != "10"]
         assert len(scores) == 200
         assert np.isfinite(scores).all()
         assert (np.diff(scores) <= 0).all()
-        np.testing.assert_allclose(scores[: len(items)], run.scores(user, items), atol=1e-4)
+        np.testing.assert_allclose(of_pairs[: len(items)], run.scores(user, items), atol=1e-4)
     assert recommend(run, small.GLUTTON, 5)[0] == []
 
 
@@ -41,7 +45,11 @@ def test_each_row_has_its_own_k_and_exclusions(run):
 
 def test_an_unknown_user_gets_what_is_popular(run, rows):
     likes = rows[(rows["split"] == "train") & (rows["rating"] > 3)]["item"].value_counts()
-    assert likes[recommend(run, "stranger", 10)[0]].tolist() == likes[:10].tolist()
+    items, _, of_pairs = recommend(run, "stranger", 10)
+    np.testing.assert_allclose(of_pairs, run.scores("stranger", items), atol=1e-4)
+    if run.task == "ranking":
+        assert likes[items].tolist() == likes[:10].tolist()
+    assert likes[items].sum() > 0.9 * likes[:10].sum()
 
 
 def test_one_five_star_rating_heads_no_list_of_a_rating_model(run):

@@ -28,8 +28,11 @@ def assert_views_as_defined(data, links, step, delta):
         served = view == data.folds + 1
         seen = rows if served else rows[(rows.split == "train") & (rows.fold != view)]
         held = links if served else links[links.timestamp <= cut]
+        if data.timed and view < data.folds:
+            start = data.fold_starts[max(view - 1, 0)]
+            seen, held = seen[(seen.timestamp < start) & (view > 0)], held[held.timestamp < start]
         expected = expected_view(seen, held, step, delta, settings["tau"], settings["coclick_neighbours"], per_fold)
-        assert expected["coclicks"]
+        assert expected["coclicks"] or (data.timed and view < 2)
         for name, value in view_of(data, view).items():
             assert value == expected[name], (view, name)
 

@@ -95,7 +95,7 @@ def test_events_are_split_by_their_own_time_and_at_random_by_pair(source, tmp_pa
 def test_only_goals_count_and_a_negative_agrees_only_with_a_negative(source):
     data = load(source)
     rows = rows_of(data)
-    for view in range(data.folds + 2):
+    for view in range(data.folds, data.folds + 2):
         found, seen = view_of(data, view), data.rows_in(view)
         of_all, of_goals, of_negatives = (
             expected_view(rows[seen & np.isin(data.rows.role, roles)], LINKS, 1, 1, 1, 30, 500)

@@ -96,7 +96,7 @@ def test_a_page_can_be_followed(page, reader):
         ("sh", "kith evaluate --run never/trained", KithError),
         ("sh", "kith compare --variants nonsense", KithError),
         ("sh", "kith preprocess --interactions gs://bucket/rows.csv --trsut links.csv", KithError),
-        ("sh", 'job="docker run kith"\n$job train --model hosr --epochs 3', AssertionError),
+        ("sh", 'job="docker run kith"\n$job train --model hosr --epochs 3', KithError),
         ("sh", "curl localhost:8501/v1/models/hosr", AssertionError),
         ("sh", "make all", pytest.fail.Exception),
         ("", "kith train --model hosr", AssertionError),

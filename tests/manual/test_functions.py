@@ -19,7 +19,7 @@ REQUIRED = {
 }
 RENAMED = {"set": "settings"}
 ONLY_IN_THE_COMMAND = {"help", "json"}
-ONLY_IN_PYTHON = {"strategy", "beam_options"}  # an object, and whatever the parser leaves over
+ONLY_IN_PYTHON = {"strategy", "callbacks", "beam_options"}  # objects, and whatever the parser leaves over
 
 
 def home(name):

@@ -3,8 +3,7 @@ import numpy as np
 from models.danser.policy import PolicyHeads, draw_towers
 from models.framework import keras, tf
 from models.layers.noise import Noise
-from models.tracing import as_tensors, traced
-from pipeline.training.batches import Curriculum
+from models.tracing import traced
 from tests import small
 
 
@@ -28,18 +27,13 @@ def test_every_head_learns_the_tower_that_is_best_for_each_pair():
     assert (np.exp(heads(pairs))[np.arange(256), 0, :, best].mean(0) > 0.85).all()
 
 
-def first_batch(model):
-    tables, batches = next(Curriculum(model, {}).epoch(0, 0, 32, refit=False))
-    return tables, as_tensors(next(batches))
-
-
 def test_the_policy_steps_once_in_so_many_network_steps(small_data):
-    model = small.build("danser", "rating", small_data, policy_every=2)
+    model = small.build("danser", "rating", small_data, policy_every=2, batch_size=32)
     model.compile()
     moved = []
     for _ in range(2):
         before = [layer.kernel.numpy() for layer in (model.policy_heads.arms[0], model.output_layer)]
-        model.train_step(first_batch(model))
+        model.train_step(small.first_batch(model))
         moved.append(
             [
                 (layer.kernel.numpy() != old).any()
@@ -51,9 +45,10 @@ def test_the_policy_steps_once_in_so_many_network_steps(small_data):
 
 def test_the_regulariser_is_l1_over_the_local_graph(small_data):
     plain, penalised = (
-        small.build("danser", "rating", small_data, local_l1=weight, neighbours=200) for weight in (0, 1)
+        small.build("danser", "rating", small_data, local_l1=weight, neighbours=200, batch_size=32) for weight in (0, 1)
     )
-    tables, batch = first_batch(plain)
+    batch = small.first_batch(plain)
+    tables, pairs = batch.tables.model, batch.examples
 
     def local(graph, nodes, *embeddings):
         norm = sum(np.abs(layer.table.numpy()).sum(1) for layer in embeddings)
@@ -64,10 +59,11 @@ def test_the_regulariser_is_l1_over_the_local_graph(small_data):
         ]
 
     each = np.add(
-        local(tables["friends"], batch["user"], plain.p, plain.x),
-        local(tables["coclicks"], batch["item"], plain.q, plain.y),
+        local(tables.everyone.friends, pairs.row, plain.p, plain.x),
+        local(tables.own.coclicks, pairs.item, plain.q, plain.y),
     )
     more, less = (
-        model.example_losses(model.encode(tables), batch, Noise(batch["seeds"]))[1] for model in (penalised, plain)
+        model.example_losses(model.encode_batch(batch, None), pairs, Noise(batch.seeds)).minimised
+        for model in (penalised, plain)
     )
     np.testing.assert_allclose(more - less, each / 2, rtol=1e-4)

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
+from features.transforms import rebuild
 from models.data.view import View
-from models.registry import model_class
+from models.registry import TASKS, model_class
 from tests import small
 from tests.reference import models as reference
 
 CAPS = {"neighbours": 4, "history": 5, "width": 6}
+SMALL = {"danser": CAPS, "gdsrec": CAPS | {"hidden": 5}, "hosr": {}}
 
 
 def pairs(data):
@@ -17,11 +19,16 @@ def pairs(data):
     return np.array([*((users.index(user), items.index(item)) for user, item in odd), *ordinary]).T
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-@pytest.mark.parametrize(("name", "settings"), [("danser", CAPS), ("gdsrec", CAPS | {"hidden": 5}), ("hosr", {})])
-@pytest.mark.parametrize("view", [1, 4])
-def test_forward_pass_equals_the_formulas(small_data, name, settings, preset, view):
-    model = small.build(name, "rating", small_data, preset=preset, **settings)
+def variants(*names):
+    return [
+        (name, task, variant)
+        for name in names
+        for task in TASKS
+        for variant in model_class(name, task).Settings.VARIANTS
+    ]
+
+
+def assert_follows_the_formulas(name, model, view):
     view = View(model.problem, view)
     users, items = pairs(view.dataset)
     facts = reference.Facts(model, view)
@@ -29,33 +36,47 @@ def test_forward_pass_equals_the_formulas(small_data, name, settings, preset, vi
     np.testing.assert_allclose(small.scores(model, view, users, items), expected, atol=2e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "task", "variant"),
-    [
-        (name, task, variant)
-        for name, task in [
-            ("danser", "rating"),
-            ("gdsrec", "rating"),
-            ("hosr", "rating"),
-            ("kith", "rating"),
-            ("kith", "ranking"),
-        ]
-        for variant in model_class(name, task).Settings.VARIANTS
-        if variant != "no_recency"  # this data has no times
-    ],
-)
-def test_every_variant_is_another_model_that_learns(small_data, name, task, variant):
-    from models.tracing import as_tensors
-    from pipeline.training.batches import Curriculum
+@pytest.mark.parametrize(("preset", "view"), [("default", 1), ("default", 4), ("paper", 3)])
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("name", SMALL)
+def test_forward_pass_equals_the_formulas(small_data, name, task, preset, view):
+    assert_follows_the_formulas(name, small.build(name, task, small_data, preset=preset, **SMALL[name]), view)
 
+
+@pytest.mark.parametrize(("name", "task", "variant"), variants(*SMALL))
+def test_every_variant_equals_its_formulas_and_learns(small_data, name, task, variant):
+    changed = model_class(name, task).Settings.VARIANTS[variant]
+    settings = SMALL[name] | changed | {"batch_size": 32, "learning_rate": 0.003}
+    assert changed.items() - model_class(name, task).Settings.resolve(task, {}).model_dump().items()
+    model = small.build(name, task, small_data, **settings)
+    assert_follows_the_formulas(name, model, 3)
+
+    model.compile()
+    batch = small.first_batch(model)
+    before = model.compute_loss(batch)
+    model.train_step(batch)
+    assert model.compute_loss(batch) < before
+
+
+@pytest.mark.parametrize(("name", "task", "variant"), [each for each in variants("kith") if each[2] != "no_recency"])
+def test_every_variant_of_kith_scores_otherwise(small_data, name, task, variant):
     default, model = (small.build(name, task, small_data, variant=chosen) for chosen in ("default", variant))
     view = View(model.problem, 3)
     users, items = pairs(view.dataset)
     scores = small.scores(model, view, users, items)
     assert np.isfinite(scores).all()
-    assert not np.allclose(scores, small.scores(default, view, users, items))
+    assert not np.allclose(scores, small.scores(default, View(default.problem, 3), users, items))
 
-    if name != "kith":  # whose variants differ only in their signals
-        tables, batches = next(Curriculum(model, {}).epoch(0, 0, 32, refit=False))
-        _, gradients = model.gradients((tables, as_tensors(next(batches))))
-        assert 0 < sum(np.abs(gradient).sum() for gradient in gradients) < np.inf
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("name", "variant"), [("danser", "item_gat"), ("danser", "dual_emb"), ("gdsrec", "no_social")])
+def test_a_variant_without_the_social_graph_does_not_read_it(small_data, unlinked_data, name, task, variant):
+    models = [small.build(name, task, folder, variant=variant, batch_size=32) for folder in (small_data, unlinked_data)]
+    np.testing.assert_allclose(*(model.compute_loss(small.first_batch(model)) for model in models), rtol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def unlinked_data(small_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unlinked")
+    rebuild(small_data, folder, "none", 0)
+    return folder

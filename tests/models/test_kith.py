@@ -1,15 +1,19 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from features.core.graph import Graph
 from features.transforms import rebuild
+from models.data.requests import Request, profiles
 from models.data.taste import RIDGE
 from models.data.view import View
 from models.framework import tf
-from models.kith.filters import Filters
-from models.kith.homophily import homophily
-from models.kith.statistics import Side, _recency, _standing
-from models.kith.walks import Crowd, Step
+from models.kith.ranking.filters import Filters
+from models.kith.ranking.homophily import homophily
+from models.kith.ranking.walks import Step, WeightedNodes
+from models.kith.rating.tables import Side, _recency, _standing
+from models.layers.edges import Edges
+from models.query import build_query
 from models.tracing import as_tensors
 from tests import small
 
@@ -22,33 +26,51 @@ def test_a_step_is_a_sparse_product_and_so_is_its_gradient():
     random = np.random.default_rng(0)
     first, second = random.random((5, 9)) * (random.random((5, 9)) < 0.5), random.random((9, 40)) < 0.6
     first[:, 0], first[2], second[:, 0], second[3] = 0, 0, False, False
-    users, slopes = np.array([4, 2, 1, 4], np.int32), random.normal(size=(4, 39)).astype(np.float32)
-    crowd = Crowd.around(as_tensors(graph_of(first)), tf.constant(users))
+    users, upstream = np.array([4, 2, 1, 4], np.int32), random.normal(size=(4, 39)).astype(np.float32)
+    edges = Edges.of(graph_of(first), tf.constant(users))
+    start = WeightedNodes(*edges[:3], edges.values[:, 0])
     with tf.GradientTape() as tape:
-        tape.watch(crowd.weights)
-        spread = Step(crowd, as_tensors(graph_of(second).bundled(8)), 40).spread(crowd.weights)[:, 1:]
+        tape.watch(start.weights)
+        spread = Step(start, as_tensors(graph_of(second).bundled(8)), 40).spread(start.weights)[:, 1:]
     np.testing.assert_allclose(spread, (first[users] @ second)[:, 1:], rtol=1e-5)
-    expected = (slopes @ second[:, 1:].T)[crowd.rows, crowd.nodes]
-    np.testing.assert_allclose(tape.gradient(spread, crowd.weights, tf.constant(slopes)), expected, atol=1e-5)
+    expected = (upstream @ second[:, 1:].T)[start.rows, start.nodes]
+    np.testing.assert_allclose(tape.gradient(spread, start.weights, tf.constant(upstream)), expected, atol=1e-5)
 
 
-def test_on_small_data_the_votes_are_the_whole_walks(small_data):
-    model = small.build("kith", "ranking", small_data)
+def test_on_small_data_the_filters_are_the_whole_products(tmp_path):
+    rows, links = small.frames()
+    model = small.build("kith", "ranking", small.prepare(tmp_path, rows, links.drop(columns="weight")))
     view = View(model.problem, model.problem.dataset.train_view)
-    liked, trust = model.problem.matrix(view.targets).toarray(), view.trust().toarray()
+    liked, trust = model.problem.matrix(view.positive).toarray(), view.trust().toarray()
     matrix = liked / np.maximum(liked.sum(1), 1)[:, None] ** 0.35 / np.maximum(liked.sum(0), 1) ** 0.25
     degree = np.maximum((trust + trust.T > 0).sum(1), 1) ** 0.5
-    circle, others = (trust + trust.T) / 2 / degree / degree[:, None], 1 - np.eye(len(liked))
+    circle, others = (trust + trust.T) / 2 / degree / degree[:, None], (liked[:, None] != liked).any(2)
 
-    tables, users = model.tables(view), np.flatnonzero(liked.sum(1)).astype(np.int32)
-    filters = Filters(tables, tf.constant(users), ())
-    found = filters.signals(tf.tile(tf.range(liked.shape[1])[None], [len(users), 1]))
-    two_hop = (matrix @ matrix.T * others) @ matrix
-    for name, expected in {"two_hop": two_hop, "friends": circle @ matrix}.items():
-        np.testing.assert_allclose(found[name] * filters.sizes()[name][:, None], expected[users], atol=1e-4)
-    axes = tables["item_axes"].numpy()
-    expected = (matrix @ axes / (tables["power"].numpy() + RIDGE)) @ axes.T
-    np.testing.assert_allclose(found["low_rank"] * filters.sizes()["low_rank"][:, None], expected[users], atol=1e-4)
+    tables, users = model.tables(view), np.flatnonzero(liked.sum(1))
+    filters = Filters(tables, build_query(profiles(view, view.roles), Request.of(users)), (), 1.0)
+    found = filters.responses(tf.range(len(users)), tf.tile(tf.range(liked.shape[1])[None], [len(users), 1]))
+    axes, factors = tables.item_axes.numpy(), tables.item_factors.numpy()
+    products = {
+        "two_hop": (matrix @ matrix.T * others) @ matrix,
+        "friends": circle @ matrix,
+        "low_rank": (matrix @ axes / (tables.power.numpy() + RIDGE)) @ axes.T,
+    }
+    for name, expected in products.items():
+        np.testing.assert_allclose(
+            found[name] * np.exp(filters.facts()[f"{name}_size"])[:, None], expected[users], atol=1e-4
+        )
+    own = [factors[row > 0] for row in liked[users]]
+    solved = np.array([np.linalg.solve(np.eye(z.shape[1]) + z.T @ z, 1.1 * z.sum(0)) for z in own])
+    assert np.abs(found["least_squares"] / 3 - solved @ factors.T).mean() < 1e-3
+
+
+@pytest.mark.parametrize("task", ["rating", "ranking"])
+def test_a_few_untimed_or_rerated_rows_leave_recency_on(tmp_path, task):
+    rows = small.frames()[0].drop(columns="split").sample(frac=1, random_state=0)
+    rows = pd.concat([rows, rows[:100].assign(rating=5.0)], ignore_index=True)
+    rows["timestamp"] = np.where(rows.index == 7, np.nan, 1.7e9 + 600.0 * rows.index)
+    model = small.build("kith", task, small.prepare(tmp_path, rows))
+    assert any(name.endswith("_0.03") for name in model.signal_names)
 
 
 def test_five_stars_from_a_harsh_rater_stand_higher():

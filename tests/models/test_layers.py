@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from features.core.graph import Graph
 from models.framework import tf
+from models.heads.negatives import proposal, sample_negatives
 from models.layers import graphs, top_k
 from models.layers.noise import Noise
-from models.tasks.negatives import proposal, sample_negatives
 from models.tracing import as_tensors
 
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -27,7 +27,7 @@ def test_no_negative_is_known_or_unseen(seed, items, density):
     random = np.random.default_rng(seed)
     has, popularity = random.random((6, items)) < density, random.integers(0, 9, items)
     has[0], has[1], has[:, 0], popularity[0], popularity[1] = False, True, False, 0, 1  # user 1 has every item
-    pool = sample_negatives(as_tensors(proposal(popularity)), graph_of(has), 64, noise(seed)).pool(tf.range(6))
+    pool = sample_negatives(as_tensors(proposal(popularity)), graph_of(has), 64, noise(seed)).pool(tf.range(6), 0)
     drawn, weights = (part.numpy() for part in pool.draw(0.0, 4, noise(seed + 1)))
 
     allowed = ~has & (popularity > 0)
@@ -41,7 +41,7 @@ def test_a_pool_stands_for_the_whole_catalogue():
     popularity = np.r_[0, np.arange(1, 100) ** 2]
     nobody, total = graph_of(np.zeros((1, 100), bool)), np.zeros(100)
     for seed in range(200):
-        pool = sample_negatives(as_tensors(proposal(popularity)), nobody, 64, noise(seed)).pool(tf.range(1))
+        pool = sample_negatives(as_tensors(proposal(popularity)), nobody, 64, noise(seed)).pool(tf.range(1), 0)
         np.add.at(total, pool.items, np.exp(pool.log_weights[0]))
     np.testing.assert_allclose(total[20:] / 200, 1, atol=0.3)
 
@@ -61,7 +61,8 @@ def test_best_items_are_those_of_a_full_sort(seed, items, k):
     random = np.random.default_rng(seed)
     scores, barred = random.normal(size=(3, items)).astype(np.float32), random.random((3, items)) < 0.3
     barred[:, 0], barred[2] = True, True
-    found, _ = top_k.ordered(*top_k.best_items(tf.constant(scores), tf.constant(np.argwhere(barred), tf.int32), k), k)
+    allowed = top_k.without_cells(tf.constant(scores), tf.constant(np.argwhere(barred), tf.int32))
+    found, _ = top_k.ordered(*top_k.best_items(allowed, k), k)
     for row in range(3):
         expected = [item for item in np.argsort(-scores[row]) if not barred[row, item]][:k]
         assert found[row].numpy().tolist() == expected + [0] * (k - len(expected))

@@ -6,7 +6,8 @@ from scipy import stats
 from features.prepared import load
 from models.data.problem import Problem
 from models.data.view import View
-from models.tasks import metrics, trivial
+from models.tasks import baselines, metrics
+from models.tasks.registry import TASKS
 
 
 def test_list_metrics_equal_those_of_ranx(monkeypatch):
@@ -44,10 +45,10 @@ def test_the_paired_test_is_students_and_gains_nothing_from_a_users_repeated_row
 
 
 def test_popular_lists_and_fixed_negatives_hold_only_items_that_the_user_lacks(small_data):
-    problem = Problem(load(small_data), "ranking")
+    problem = Problem(load(small_data), TASKS["ranking"])
     view, known, users = View(problem, 3), problem.known(2), np.arange(problem.users)
-    order = [item for item in np.argsort(-view.popularity, kind="stable") if view.count("items")[item]]
-    lists, negatives = trivial.popular_lists(view, known, users, 5), trivial.fixed_negatives(view, known, users)
+    order = [item for item in np.argsort(-view.popularity, kind="stable") if view.listed[item]]
+    lists, negatives = baselines.popular_lists(view, known, users, 5), baselines.fixed_negatives(view, known, users)
     for user in users:
         lacked = [item for item in order if item not in problem.rows.item[problem.rows.user == user]]
         assert lists[user].tolist() == [*lacked, *[0] * 5][:5]

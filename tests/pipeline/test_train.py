@@ -11,12 +11,13 @@ import pytest
 
 from features.core import command
 from features.core.errors import KithError, PublishRefused
+from models.framework import keras
 from pipeline import train as module
 from pipeline.recommend import recommend
 from pipeline.runs.record import Record
 from pipeline.train import train
+from pipeline.training.callbacks import Epochs
 from pipeline.training.checkpoint import read_arrays
-from pipeline.training.devices import Step
 from serving.loading import Export, versions
 from tests import small
 
@@ -51,16 +52,16 @@ def test_the_served_model_knows_every_row(first):
     )
 
 
-@pytest.mark.parametrize("stop_at", [14, 40], ids=["in the second epoch", "in the refit"])
+@pytest.mark.parametrize("stop_at", [14, 18, 40], ids=["in the second epoch", "at its end", "in the refit"])
 def test_a_terminated_job_resumes_to_the_same_weights(first, small_data, tmp_path, monkeypatch, stop_at):
-    steps, step = iter(range(1, 999)), Step.__call__
+    steps, step = iter(range(1, 999)), Epochs.on_train_batch_end
 
     def interrupted(*arguments):
         if next(steps) == stop_at:
             os.kill(os.getpid(), signal.SIGTERM)
         return step(*arguments)
 
-    monkeypatch.setattr(Step, "__call__", interrupted)
+    monkeypatch.setattr(Epochs, "on_train_batch_end", interrupted)
     with pytest.raises(SystemExit, match="143"):
         train("hosr", small_data, tmp_path, settings=SETTINGS)
     assert not versions(tmp_path / "export")
@@ -69,6 +70,35 @@ def test_a_terminated_job_resumes_to_the_same_weights(first, small_data, tmp_pat
     train("hosr", small_data, tmp_path, settings=SETTINGS, resume=True)
     np.testing.assert_equal(*(read_arrays(run / "measured/1/weights.npz") for run in (first / "run", tmp_path)))
     np.testing.assert_equal(served_scores(first / "run"), served_scores(tmp_path))
+
+
+def test_the_users_own_callbacks_see_each_epoch_and_may_stop_it(small_data, tmp_path, capsys):
+    seen = []
+
+    class Watch(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            seen.append(dict(logs))
+            self.model.stop_training = epoch == 1
+
+    found = train("kith", small_data, tmp_path, task="ranking", callbacks=[Watch()], export=False)
+    assert found["epochs"] == 2
+    assert found["stopping_metric"] == "log_likelihood"
+    for logs, epoch in zip(seen, found["history"], strict=True):
+        assert (logs["loss"], logs["val_log_likelihood"]) == (epoch["loss"], epoch["log_likelihood"])
+    assert [logs["lr"] for logs in seen] == pytest.approx([0.012, 0.012 * 0.7])
+    assert f"log_likelihood {found['history'][0]['log_likelihood']:.4f}" in capsys.readouterr().err
+
+
+def test_a_warm_start_survives_a_new_rating_level(trained, tmp_path):
+    rows, links = small.frames()
+    rows.loc[rows.index[rows["split"] == "train"][0], "rating"] = 2.5
+    earlier, settings = trained("kith", "rating"), {"epochs": 1, "learning_rate": 1e-9}
+    data = small.prepare(tmp_path / "data", rows, links)
+    train("kith", data, tmp_path / "run", settings=settings, warm_start=earlier, export=False)
+    old, new = (
+        read_arrays(run / "measured/1/weights.npz")["output_layer.kernel"] for run in (earlier, tmp_path / "run")
+    )
+    np.testing.assert_allclose(new, np.insert(old, 2, 0, axis=1), atol=1e-6)
 
 
 def test_a_loss_that_turns_nan_exports_nothing(small_data, tmp_path):
@@ -195,7 +225,13 @@ def test_damage_and_newer_formats_are_named(published):
 @pytest.mark.parametrize(("name", "task"), [("kith", "rating"), ("kith", "ranking"), ("gdsrec", "ranking")])
 def test_three_users_with_constant_ratings_and_no_links_train(name, task, tmp_path):
     rows = pd.DataFrame({"user": list("aaabbbccc"), "item": list("123234345"), "rating": 4.0})
-    train(name, small.prepare(tmp_path / "data", rows), tmp_path / "run", task=task, settings={"epochs": 1})
-    lists = recommend(tmp_path / "run")
+    train(
+        name,
+        small.prepare(tmp_path / "data", rows, scale=(4, 5)),
+        tmp_path / "run",
+        task=task,
+        settings={"epochs": 1, "liked": 4},
+    )
+    lists = recommend(tmp_path / "run", ratings=task == "rating")
     assert set(lists.query("user == 'a'")["item"]) == {"4", "5"}
-    assert task == "ranking" or (lists["score"] == 4).all()
+    assert task == "ranking" or (lists["rating"] == 4).all()

@@ -120,16 +120,16 @@ def _prepare():
 
 
 def _stop(name):
-    from pipeline.training.devices import Step
+    from pipeline.training.callbacks import Epochs
 
-    steps, step = itertools.count(1), Step.__call__
+    steps, step = itertools.count(1), Epochs.on_train_batch_end
 
     def interrupted(*arguments):
         if next(steps) == SHORT["steps"] + 2:
             os.kill(os.getpid(), signal.SIGTERM)
         return step(*arguments)
 
-    with mock.patch.object(Step, "__call__", interrupted), suppress(SystemExit):
+    with mock.patch.object(Epochs, "on_train_batch_end", interrupted), suppress(SystemExit):
         train(**RUNS[name], output=f"stopped/{name}", export=False)
 
 

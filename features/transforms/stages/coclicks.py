@@ -5,6 +5,8 @@ pairs that pass the threshold anywhere. A view's count is then a larger view's, 
 touch the fold between them; those products are small, as one side of each pair is a single fold.
 """
 
+from itertools import accumulate
+
 import numpy as np
 from scipy import sparse
 
@@ -51,6 +53,8 @@ class CoClicking(MapWork):
     def _layers(self, clicks: Block, users: int) -> tuple[sparse.csr_array, np.ndarray]:
         """Matrices of users by items, one below the other: each fold, then the train rows, then all rows.
 
+        In folds by time, the matrix of a train fold also holds the folds before it.
+
         Also the item of each column. As the clicks stand by item, transposing builds each matrix without a sort.
         """
         folds, starts = self.settings.folds, blocks.run_starts(clicks["item"])
@@ -60,11 +64,15 @@ class CoClicking(MapWork):
         by_fold = sparse.csc_array(
             (np.ones(len(user), np.int32), user + users * fold, columns), (users * (folds + 1), len(starts))
         )
+        by_fold = by_fold.tocsr()
+        if self.plan.facts["fold_starts"]:
+            layers = [by_fold[n * users : (n + 1) * users] for n in range(folds + 1)]
+            by_fold = sparse.vstack([*accumulate(layers[:-1]), layers[-1]], format="csr")
         every = sparse.csc_array(((fold < folds).astype(np.int32), user, columns), (users, len(starts))).tocsr()
         train = every.copy()
         train.eliminate_zeros()
         every.data[:] = 1
-        return sparse.vstack([by_fold.tocsr(), train, every], format="csr"), clicks["item"][starts]
+        return sparse.vstack([by_fold, train, every], format="csr"), clicks["item"][starts]
 
     def _count(self, left: sparse.csr_array, right: sparse.csr_array, items: np.ndarray, others: np.ndarray) -> Block:
         folds = self.settings.folds
@@ -77,17 +85,26 @@ class CoClicking(MapWork):
         candidates = _matrix(total.data[passing], row, total.indices[passing], (len(alive), len(others)))
         pattern, left = candidates.sign(), left[alive]
 
+        def pairs_in(layers: np.ndarray) -> np.ndarray:
+            """For each candidate, the pairs of an item's row with a row of the layer that its fold names."""
+            sampled = _product(left, right, layers).multiply(pattern) + pattern  # adding keeps the zeros in place
+            sampled.sort_indices()
+            return sampled.data - 1
+
         def touching(fold: int, among: int) -> np.ndarray:
             """For each candidate, the pairs of rows in the layer `among` of which either row is in `fold`."""
             layers = np.full(folds + 1, fold)
             layers[folds] = -1
             layers[fold] = among
-            sampled = _product(left, right, layers).multiply(pattern) + pattern  # adding keeps the zeros in place
-            sampled.sort_indices()
-            return sampled.data - 1
+            return pairs_in(layers)
 
         in_train = candidates.data - touching(folds, full_layer)
-        count = [*(in_train - touching(fold, train_layer) for fold in range(folds)), in_train, candidates.data]
+        if self.plan.facts["fold_starts"]:  # a fold's layer holds the earlier folds too
+            fold = np.arange(folds + 1)
+            in_folds = (pairs_in(np.where(fold < view, view - 1, -1)) for view in range(folds))
+        else:
+            in_folds = (in_train - touching(fold, train_layer) for fold in range(folds))
+        count = [*in_folds, in_train, candidates.data]
         item = np.repeat(items[alive], np.diff(candidates.indptr))
         return self._strongest({"item": item, "other": others[candidates.indices], "count": np.stack(count, axis=1)})
 

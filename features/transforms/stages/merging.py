@@ -13,7 +13,7 @@ from features.transforms.engine.hashing import content_sum, draw, hash_text, pai
 from features.transforms.engine.runner import Addressed, Report
 from features.transforms.engine.shards import deal
 from features.transforms.plan import Plan, ShuffleWork, offsets
-from features.transforms.stages import cuts, pairs
+from features.transforms.stages import cuts, pairs, timing
 from features.transforms.stages.reading import staging_of
 
 BEFORE_ALL_TIMES = -1e300
@@ -60,6 +60,7 @@ class Merging(ShuffleWork):
         self.workspace.write("merged-events", shard, events)
         self.workspace.write("merged-links", shard, links)
         self.workspace.write("sample", shard, cuts.sample(rows, self.settings.split_seed))
+        self.workspace.write("times", shard, timing.sample(events, self.settings.split_seed))
 
         active = np.bincount(rows["user"], minlength=len(ids)) > 0
         return link_counts | {
@@ -88,6 +89,7 @@ class Merging(ShuffleWork):
                 "Ids are compared as text, so 7, 007 and 7.0 all differ"
             )
         plan.cuts = _choose_cuts(plan)
+        plan.facts |= timing.folding(plan)
         return plan
 
 

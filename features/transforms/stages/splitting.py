@@ -15,7 +15,7 @@ from features.transforms.engine.runner import Addressed, Report
 from features.transforms.engine.shards import deal
 from features.transforms.plan import Plan, ShuffleWork, extent, offsets
 from features.transforms.stages import pairs
-from features.transforms.stages.statistics import STEPS, folds_in_views
+from features.transforms.stages.statistics import STEPS
 
 
 class Splitting(ShuffleWork):
@@ -74,7 +74,7 @@ class Splitting(ShuffleWork):
         low, high = plan.facts["train_scale"] or plan.facts["scale"] or (0, 0)
         step = (high - low) / STEPS or 1.0
         plan.facts |= {"step": step, "delta": step if settings.delta is None else settings.delta}
-        plan.facts["global_mean"] = [_mean(reports, seen) for seen in folds_in_views(settings.folds)]
+        plan.facts["global_mean"] = [_mean(reports, seen) for seen in plan.folds_in_views()]
         return plan
 
     def _split(self, shard: int) -> Block:
@@ -87,7 +87,10 @@ class Splitting(ShuffleWork):
         rows = pairs.rows_of(events, self.plan.roles.values())
         order = pairs.history_order(rows["user"], rows, seed)
         rows = blocks.take(rows, order)
-        rows["fold"] = np.where(rows["split"] == TRAIN, draw(rows["key"], "fold", seed) * folds, folds).astype(np.int8)
+        fold = draw(rows["key"], "fold", seed) * folds
+        if starts := self.plan.facts["fold_starts"]:  # an absent time counts as the oldest
+            fold = np.searchsorted(starts, np.nan_to_num(rows["rated_at"], nan=-np.inf), "right")
+        rows["fold"] = np.where(rows["split"] == TRAIN, fold, folds).astype(np.int8)
         self.workspace.write("user-rows", shard, rows)
 
         row_of_pair = np.empty(len(order), np.int32)

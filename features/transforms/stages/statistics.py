@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, SPLITS, visible
+from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, SPLITS
 from features.prepared.records import Block
 from features.transforms.engine import blocks
 from features.transforms.engine.hashing import content_sum, keyed_with
@@ -14,10 +14,6 @@ from features.transforms.stages.pairs import history_order
 
 STEPS = 4  # buckets across the scale
 TOLERANCE = 1e-9  # in steps: a deviation that is whole but for float error stays in the lower bucket
-
-
-def folds_in_views(folds: int) -> list[np.ndarray]:
-    return [np.flatnonzero(visible(np.arange(folds + 1), view, folds)) for view in range(folds + 2)]
 
 
 class Statistics(ShuffleWork):
@@ -55,7 +51,7 @@ class Statistics(ShuffleWork):
         key = keyed_with(rows["key"][row], blocks.rank_in_run(events["user"]))
         content = content_sum(key, *(events[name] for name in ("timestamp", "type", "count", "rating", "split")))
         in_splits = {f"{name}_events": int((events["split"] == split).sum()) for split, name in enumerate(SPLITS)}
-        return {"content": content} | in_splits | timing.survey(self.workspace, shard, events, key)
+        return {"content": content} | in_splits | timing.survey(events)
 
     def conclude(self, reports: list[Report]) -> Plan:
         plan = self.plan.after(reports)
@@ -79,7 +75,7 @@ class Statistics(ShuffleWork):
         def totals(weights: np.ndarray) -> np.ndarray:
             by_fold = np.bincount(cell, weights, (folds + 1) * len(ids)).reshape(folds + 1, len(ids))
             # Adding the seen folds, unlike subtracting the hidden one, leaves no trace of it in the rounding.
-            return np.stack([sum(by_fold[fold] for fold in seen) for seen in folds_in_views(folds)])
+            return np.stack([by_fold[seen].sum(0) for seen in self.plan.folds_in_views()])
 
         # Whether a pair with evidence in train is a train row depends on its held-out events, so it must not count.
         count = totals(rows["role"] == GOAL).T.astype(np.int32)
@@ -89,7 +85,7 @@ class Statistics(ShuffleWork):
         self.plan.store(f"{side}s", shard, {"id": ids, "count": count, "mean": mean.T})
         # A view that hides a row has no bucket for it either: the bucket would give its rating away.
         buckets = [
-            self._bucket(rating - mean[view][node]) * visible(rows["fold"], view, folds) for view in range(folds + 2)
+            self._bucket(rating - mean[view][node]) * self.plan.holds(view, rows["fold"]) for view in range(folds + 2)
         ]
         return count, np.stack(buckets, axis=1)
 

@@ -28,6 +28,9 @@ class Trust(MapWork):
         late = links["timestamp"] > cut
         reciprocal = np.repeat(links["returned"][:, None], self.settings.folds + 2, axis=1)
         reciprocal[late | (links["returned_at"] > cut), :-1] = False
+        if starts := self.plan.facts["fold_starts"]:
+            later = np.fmax(links["timestamp"], links["returned_at"])
+            reciprocal[:, : self.settings.folds] &= ~(later[:, None] >= [starts[0], *starts])
         extra = {name: links[name].astype(np.float32) for name in links if name.startswith("extra_")}
         stored = {
             "user": links["user"] + self.plan.first_user[shard],
@@ -87,6 +90,9 @@ class Trust(MapWork):
     def _count_in_views(self, link: np.ndarray, first: np.ndarray, second: np.ndarray, links: int) -> np.ndarray:
         """How many of each link's pairs of rows, with these folds, every view holds both of."""
         folds = self.settings.folds
+        if self.plan.facts["fold_starts"]:  # a pair of rows counts in every view after its later row's fold
+            joined = np.bincount(link * (folds + 2) + np.maximum(first, second) + 1, minlength=links * (folds + 2))
+            return joined.reshape(links, folds + 2).cumsum(1)
         train = (first < folds) & (second < folds)
         cells = np.concatenate([(link * folds + first)[train], (link * folds + second)[train & (first != second)]])
         hidden = np.bincount(cells, minlength=links * folds).reshape(links, folds)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from features.core.dataset import Dataset
+from models.tasks.registry import TASKS
 from pipeline.runs.gate.served import ServedVersion
 from pipeline.runs.gate.sketch import Sketch
 from pipeline.runs.gate.summary import HashedRows, Period, described_items, event_types, hashed_links, rating_scale
@@ -50,7 +51,7 @@ def _task_faults(served: ServedVersion, dataset: Dataset, task: str) -> Iterator
 def _scale_faults(served: ServedVersion, dataset: Dataset, task: str) -> Iterator[str]:
     before, now = served.data.scale, rating_scale(dataset)
     rated = sum(period.ratings.size for period in served.data.periods if period.ratings)
-    if not before or (task == "ranking" and rated < FEW_RATINGS):
+    if not before or (not TASKS[task].predicts_ratings and rated < FEW_RATINGS):
         return
     if not now or np.abs(np.subtract(now, before)).max() >= MOST_SCALE_SHIFT * (before[1] - before[0]):
         found = f"the ratings run from {now[0]:g} to {now[1]:g}" if now else _ratings(dataset)

@@ -1,0 +1,1 @@
+"""`kith` on ranking."""

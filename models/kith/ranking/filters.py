@@ -1,0 +1,193 @@
+"""The ranking model's linear filters: what a query's items, like-minded users and friends say about every item.
+
+`N` is the degree-normalised matrix of liked rows, `U Σ Vᵀ` its truncated SVD, and `A` the normalised trust graph.
+A vote is a weight for each of a few other users, applied to `N`; nothing user-by-user or item-by-item is ever stored.
+"""
+
+from typing import NamedTuple
+
+from models.data.taste import RIDGE, USER_POWER
+from models.data.view import MUTUAL, WEIGHT
+from models.framework import tf
+from models.kith.ranking.tables import LONGEST, UNSEEN, Tables
+from models.kith.ranking.walks import Step, WeightedNodes
+from models.layers import top_k
+from models.layers.edges import Edges
+from models.layers.products import dot
+from models.query import Query
+
+BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
+PEERS, ACQUAINTANCES = 256, 64  # the most alike users, and friends of friends, who vote
+# These help to pick the candidates, times the graph's homophily. Only the network gives them a say in a score.
+SOCIAL_SHARES = {"friends": 0.15, "friends_of_friends": 0.3}
+FEWEST_FRIENDS = 3  # of a stranger, for their own items to count: fewer would be read out in the list
+SOLVER_STEPS = 3
+
+
+class Vote(NamedTuple):
+    counts: tf.Tensor  # [Q, I], still to be multiplied by each item's scale in `N`
+    size: tf.Tensor  # [Q], the votes' root mean square if no two voters agreed
+
+
+class Filters:
+    """Every filter's response to `Q` queries. A graph whose `homophily` is 0 is left out.
+
+    Attributes:
+        items, friends: The two inputs. Explanations differentiate by their weights.
+    """
+
+    def __init__(self, tables: Tables, query: Query, without: tuple[str, ...], homophily: float) -> None:
+        self._tables, self._without, self._homophily = tables, without, homophily
+        self._user_count, self._item_count = tables.user_scale.shape[0], tables.item_scale.shape[0]
+        self._liked, self._circle = self._own_items(query), self._own_circle(query)
+        self._overlap = self._reach(self.items, tables.item_users, tables.item_scale) * tables.user_scale
+        peers = self._heaviest(self._overlap, query.user, PEERS)
+        likeness = self._likeness(peers)
+        self._closest = tf.stop_gradient(tf.maximum(_highest(likeness, peers), 0.0)) + 1e-9
+
+        closeness = tf.square(tf.square(likeness / tf.gather(self._closest, peers.rows)))
+        self._votes = self._poll(peers, {"two_hop": peers.weights, "neighbours": closeness})
+        if "friends" not in without:
+            hidden = (query.user == 0) & (self._circle < FEWEST_FRIENDS)
+            self._votes |= self._social_poll(self.friends.only(~tf.gather(hidden, self.friends.rows)), "friends")
+        if "friends_of_friends" not in without:
+            further = self._reach(self.friends, tables.circles, tables.circle_scale) * tables.circle_scale
+            self._votes |= self._social_poll(self._heaviest(further, query.user, ACQUAINTANCES), "friends_of_friends")
+
+        self._taste = self.items.summed(tables.item_axes) / (tables.power + RIDGE)
+        self._taste_size = self._size(self._taste)
+        self._blend = (self._taste + 0.5 * _leading(self._taste, BANDS[-1])) / self._taste_size[:, None]
+        # A ridge auto-encoder scales each axis by σ² / (σ² + λ). Beyond the truncation that is nearly σ² / λ, which
+        # is the two-hop walk, so the walk minus its part on the leading axes completes the auto-encoder.
+        self._tail = 1 / (RIDGE + tables.power[-1] / 2) / self._taste_size
+        if "two_hop" in self._votes:
+            shape = [peers.size, min(PEERS, self._user_count)]
+            axes = tf.cast(tf.gather(tables.user_axes, tf.reshape(peers.nodes, shape)), tf.float32)
+            self._blend -= self._tail[:, None] * tf.matmul(tf.reshape(peers.weights, shape)[:, None], axes)[:, 0]
+        self._blend *= float("low_rank" not in without)
+
+    def _own_items(self, query: Query) -> tf.Tensor:
+        """Set `items` to each query's row of `N`, and return its number of entries."""
+        count, own = tf.cast(query.history.count, tf.float32), Edges.all(query.history).first(4 * LONGEST)
+        self._own_scale = tf.maximum(count, 1) ** -USER_POWER
+        weights = tf.gather(self._own_scale, own.owner) * tf.gather(self._tables.item_scale, own.target)
+        self.items = WeightedNodes(own.size, own.owner, own.target, weights)
+        return count
+
+    def _own_circle(self, query: Query) -> tf.Tensor:
+        """Set `friends` to each query's row of `A`, and return its number of entries. A one-way link counts half."""
+        followed, followers = Edges.all(query.friends), Edges.of(self._tables.followers, query.user)
+        weights = followed.values[:, WEIGHT] * (1 + followed.values[:, MUTUAL])
+        circle = followed._replace(values=weights[:, None]).before(followers)
+        count = tf.cast(circle.counts(), tf.float32) * float(self._homophily > 0)
+        circle = circle.first(LONGEST if self._homophily else 0)
+        weights = circle.values[:, 0] / 2 * tf.math.rsqrt(tf.gather(count, circle.owner))
+        weights *= tf.gather(self._tables.circle_scale, circle.target)
+        self.friends = WeightedNodes(circle.size, circle.owner, circle.target, weights)
+        return count
+
+    def retrieval(self) -> tf.Tensor:
+        """`[Q, I]`: a fixed blend of the filters, which picks the candidates."""
+        tables, votes = self._tables, self._votes
+        shares = {
+            name: share * self._homophily / votes[name].size for name, share in SOCIAL_SHARES.items() if name in votes
+        }
+        shares |= {"two_hop": self._tail} if "two_hop" in votes else {}
+        voted = [votes[name].counts * share[:, None] for name, share in shares.items()]
+        scores = tf.matmul(self._blend, tables.item_axes, transpose_b=True) + tables.prior
+        return scores + tf.add_n(voted) * tables.item_scale if voted else scores
+
+    def responses(self, rows: tf.Tensor, items: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Each `[B, N]`, relative to its size. The first is the user's own part of the blend."""
+        tables, scale = self._tables, tf.gather(self._tables.item_scale, items)
+        votes = {name: top_k.take(vote.counts, items, rows) * scale for name, vote in self._votes.items()}
+        queries = {"blend": self._blend} | {name: query / self._size(query)[:, None] for name, query in self._bands()}
+        products = tf.matmul(tf.gather(tables.item_axes, items), tf.gather(tf.stack(list(queries.values()), 2), rows))
+        responses = dict(zip(queries, tf.unstack(products, axis=2), strict=True))
+        responses["blend"] += tf.gather(tables.prior, items)
+        responses["blend"] += votes.get("two_hop", 0.0) * tf.gather(self._tail, rows)[:, None]
+        if "low_rank" in responses:
+            responses["low_rank_cosine"] = responses["low_rank"] / (10 * tf.gather(tables.item_length, items) + 1e-3)
+        responses |= {name: vote / tf.gather(self._votes[name].size, rows)[:, None] for name, vote in votes.items()}
+        if "least_squares" not in self._without:
+            responses["least_squares"] = 3 * dot(self._factors(), tables.item_factors, rows, items)
+        return responses
+
+    def facts(self) -> dict[str, tf.Tensor]:
+        """Each `[Q]`: what describes the query, and how much each filter has to say to it."""
+        popularity = self.items.total(tf.gather(self._tables.item_signals["popularity"], self.items.nodes))
+        sizes = {name: vote.size for name, vote in self._votes.items()} | {"low_rank": self._taste_size}
+        return {
+            "activity": tf.math.log1p(self._liked),
+            "circle": tf.math.log1p(self._circle),
+            "items_popularity": popularity / (tf.minimum(self._liked, 4 * LONGEST) + 1),
+            **{f"{name}_size": tf.math.log(size) for name, size in sizes.items()},
+        }
+
+    def _bands(self) -> list[tuple[str, tf.Tensor]]:
+        if "low_rank" in self._without:
+            return []
+        bands = [("low_rank", self._taste), *((f"low_rank_{n}", _leading(self._taste, n)) for n in BANDS)]
+        if "friends" not in self._without:
+            bands.append(("friends_low_rank", _leading(self.friends.summed(self._tables.user_axes), BANDS[-1])))
+        return bands
+
+    def _factors(self) -> tf.Tensor:
+        """`[Q, rank]`: each query's least-squares factors, by conjugate gradients."""
+        own, vectors = self.items, tf.gather(self._tables.item_factors, self.items.nodes)
+        direction = rest = own.total(vectors) * (1 + UNSEEN)
+        solution, size = 0.0, _row_products(rest, rest)
+        for _ in range(SOLVER_STEPS):
+            image = direction + own.total(vectors * _row_products(vectors, tf.gather(direction, own.rows)))
+            step = size / (_row_products(direction, image) + 1e-12)
+            solution, rest, previous = solution + step * direction, rest - step * image, size
+            size = _row_products(rest, rest)
+            direction = rest + size / (previous + 1e-12) * direction
+        return solution
+
+    def _heaviest(self, weights: tf.Tensor, users: tf.Tensor, count: int) -> WeightedNodes:
+        """The heaviest other users. One with exactly the query's items has nothing to add, and would drown the rest."""
+        others = WeightedNodes.heaviest(weights, users, count)
+        own = tf.gather(self.items.total(tf.square(self.items.weights)), others.rows)
+        theirs = tf.gather(self._tables.energy, others.nodes)
+        distance = own + theirs - 2 * others.read(self._overlap)
+        return others.only((distance > 1e-4 * own) | (own == 0))
+
+    def _likeness(self, others: WeightedNodes) -> tf.Tensor:
+        """Proportional to the cosine of each user with their query."""
+        return others.read(self._overlap) * tf.gather(self._tables.likeness_scale, others.nodes)
+
+    def _reach(self, start: WeightedNodes, graph: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        return Step(start, graph, self._user_count).spread(start.weights * tf.gather(scale, start.nodes))
+
+    def _social_poll(self, voters: WeightedNodes, name: str) -> dict[str, Vote]:
+        alike = self._likeness(voters) / tf.gather(self._closest, voters.rows)
+        return self._poll(voters, {name: voters.weights, f"alike_{name}": voters.weights * alike})
+
+    def _poll(self, voters: WeightedNodes, weightings: dict[str, tf.Tensor]) -> dict[str, Vote]:
+        step = Step(voters, self._tables.user_items, self._item_count)
+        scale, energy = (tf.gather(table, voters.nodes) for table in (self._tables.user_scale, self._tables.energy))
+        return {
+            name: Vote(step.spread(weights * scale), self._root_mean(voters.total(tf.square(weights) * energy)))
+            for name, weights in weightings.items()
+            if name not in self._without
+        }
+
+    def _size(self, query: tf.Tensor) -> tf.Tensor:
+        """The root mean square of a low-rank response over the catalogue."""
+        return self._root_mean(tf.reduce_sum(tf.square(query) * self._tables.power, 1))
+
+    def _root_mean(self, squares: tf.Tensor) -> tf.Tensor:
+        return tf.stop_gradient(tf.sqrt(squares / self._item_count) + 1e-7)
+
+
+def _leading(query: tf.Tensor, axes: int) -> tf.Tensor:
+    return query * [float(axis < axes) for axis in range(query.shape[1])]
+
+
+def _highest(values: tf.Tensor, nodes: WeightedNodes) -> tf.Tensor:
+    return tf.math.unsorted_segment_max(values, nodes.rows, nodes.size)
+
+
+def _row_products(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(left * right, 1, keepdims=True)

@@ -1,0 +1,91 @@
+"""The answers of a rating model, and their evaluation."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from features.core.dataset import VALIDATION
+from models.data.view import View
+from models.framework import tf
+from models.layers import top_k
+from models.query import Query
+from models.recommender import Explanation, Recommender
+from models.scoring.evaluator import Answers, Evaluator
+from models.scoring.scorer import Frozen, Retrieved, Scored, Scorer
+from models.scoring.take_up import TakeUp, fit_take_up, take_up_logits, take_up_tables
+from models.tasks import metrics
+from models.tracing import any_length
+from models.trainable import Validation
+
+CANDIDATES = 200  # for a model that has no such setting
+# The chance that a rating is above the middle of the scale is about the logistic of this times its standardised
+# prediction: the logistic is then the normal distribution function, and errors are about one step.
+LIKING_SLOPE = 1.7
+
+
+class RatingScorer(Scorer):
+    """An item's score in a list is the logarithm of the chance that the user takes it up and likes it.
+
+    A request holds no ratings, so it changes what the user may take up, and not their predicted ratings.
+    """
+
+    @property
+    def candidates(self) -> int:
+        return self.model.candidates or CANDIDATES
+
+    def task_tables(self, view: View) -> TakeUp:
+        return take_up_tables(view, fit_take_up(View(self.problem, view.dataset.train_view)))
+
+    def score(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        return self.model.forward(frozen.encoding, users, items).score
+
+    def retrieve(self, frozen: Frozen, query: Query) -> Retrieved:
+        def rescore(found: Scored) -> Scored:
+            ratings = self.score(frozen, query.user, found.items)
+            return Scored(found.items, found.scores + tf.math.log_sigmoid(LIKING_SLOPE * ratings), ratings)
+
+        return Retrieved(take_up_logits(frozen.task, query), rescore)
+
+    def explain(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, Explanation]:
+        found, step, middle = self.model.explain(frozen.encoding, users, items), self.problem.step, self.problem.middle
+        score = self.shown(sum(found.parts.values()))
+        parts = {name: part * step for name, part in found.parts.items()}
+        parts["base"] = parts.get("base", tf.zeros_like(score)) + middle
+        return score, found._replace(
+            parts=parts | {"clipping": score - sum(parts.values())},
+            terms={name: term * step for name, term in found.terms.items()},
+            ratings={name: rating * step + middle for name, rating in found.ratings.items()},
+        )
+
+    def shown(self, scores: tf.Tensor) -> tf.Tensor:
+        """On the rating scale. Padding stays padding."""
+        ratings = tf.clip_by_value(scores * self.problem.step + self.problem.middle, *self.scale or (0, 0))
+        return tf.where(scores > top_k.BARRED / 2, ratings, scores)
+
+    def rated(self, scored: Scored) -> Scored:
+        return scored._replace(ratings=scored.scores)
+
+
+class RatingEvaluator(Evaluator):
+    def __init__(self, model: Recommender) -> None:
+        super().__init__(model)
+        scorer = RatingScorer(model, model.problem.dataset.train_scale)
+        self._scores = any_length(lambda frozen, users, items: scorer.shown(scorer.score_rows(frozen, users, items)))
+
+    @cached_property
+    def _validation_rows(self) -> pd.DataFrame:
+        return metrics.pairs_frame(self.problem.rows, self.problem.split(VALIDATION))
+
+    def validate(self) -> Validation:
+        truth = self._validation_rows
+        return Validation(metrics.average(metrics.rating_errors(truth, self._ratings(truth))), "rmse")
+
+    def answers(self, split: int) -> Answers:
+        truth = metrics.pairs_frame(self.problem.rows, self.problem.split(split))
+        baseline = self.problem.ratings(self.view.biases.predict(truth["user"], truth["item"]))
+        rows = pd.DataFrame({"score": self._ratings(truth), "baseline": baseline}, truth.index)
+        return Answers(rows, pd.DataFrame(columns=["user", "rank", "item", "system"]))
+
+    def _ratings(self, rows: pd.DataFrame) -> np.ndarray:
+        return self._scores(Frozen(self.encoding), rows["user"].to_numpy(), rows[["item"]].to_numpy()).numpy()[:, 0]

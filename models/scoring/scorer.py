@@ -1,0 +1,150 @@
+"""From a request to a list: a query, retrieval, and the model's scores of the candidates."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from features.core.graph import Graph
+from models.data.requests import NOTHING, Request, UserTables, user_tables
+from models.data.view import View
+from models.framework import tf
+from models.layers import top_k
+from models.layers.chunks import in_chunks
+from models.query import Query, build_query, owned_cells
+from models.recommender import Encoding, Explanation, Recommender
+from models.tracing import as_tensors
+
+CELLS_AT_ONCE = 3 << 19  # queries times catalogue: 6 MiB of scores, which stay in a CPU's cache
+
+
+class Frozen(NamedTuple):
+    """A model's encoding of one view, and what else its answers read."""
+
+    encoding: Encoding
+    users: UserTables = NOTHING
+    unlisted: Any = NOTHING  # [I], `BARRED` for an item that no list may hold, else 0
+    task: Any = NOTHING  # the task's own tables
+
+
+class Conditions(NamedTuple):
+    """What each of `B` lists must satisfy."""
+
+    k: tf.Tensor  # [B]
+    excluded: tf.Tensor  # [B, X]
+    repeats: tf.Tensor  # [B] bool, whether the items that the user likes may come back
+
+
+class Scored(NamedTuple):
+    """Each `[B, N]`. Item 0 is padding."""
+
+    items: tf.Tensor
+    scores: tf.Tensor
+    ratings: Any = NOTHING  # standardised, on the rating task
+
+    def best(self, k: tf.Tensor | int) -> "Scored":
+        """Each row's `k` best, in order."""
+        order, scores = top_k.ordered(
+            tf.where(self.items > 0, tf.range(tf.shape(self.items)[1]) + 1, 0), self.scores, k
+        )
+        items, ratings = tf.nest.map_structure(
+            lambda column: top_k.take(tf.pad(column, [[0, 0], [1, 0]]), order), (self.items, self.ratings)
+        )
+        return Scored(items, scores, ratings)
+
+
+class Retrieved(NamedTuple):
+    scores: tf.Tensor  # [Q, at least I], which pick the candidates
+    rescore: Callable[[Scored], Scored]  # from the candidates' retrieval scores to their final ones
+
+
+class Scorer(ABC):
+    """A model's answers on one task.
+
+    Args:
+        scale: The lowest and highest rating that an answer may hold.
+    """
+
+    def __init__(self, model: Recommender, scale: tuple[float, float] | None) -> None:
+        self.model, self.problem, self.scale = model, model.problem, scale
+
+    @property
+    def candidates(self) -> int | None:
+        """How many items are retrieved for a short list, or None if retrieval is exact."""
+        return self.model.candidates
+
+    def freeze(self, view: View, encoding: Encoding, owned: Graph, listed: np.ndarray) -> Frozen:
+        """Lists will hold only `listed` items, and leave out those that a user has in `owned`."""
+        tables = as_tensors(
+            (user_tables(view, owned, self.model.log_length), top_k.unlisted(listed), self.task_tables(view))
+        )
+        return Frozen(encoding, *tables)
+
+    @abstractmethod
+    def task_tables(self, view: View) -> Any: ...
+
+    @abstractmethod
+    def score(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """`[B, N]`: the model's scores of a few stored `users [B]` with `items [B, N]`."""
+
+    @abstractmethod
+    def retrieve(self, frozen: Frozen, query: Query) -> Retrieved: ...
+
+    @abstractmethod
+    def explain(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, Explanation]:
+        """The scores of `users [B]` with `items [B]` as users see them, and their explanation in the same units."""
+
+    @abstractmethod
+    def shown(self, scores: tf.Tensor) -> tf.Tensor:
+        """The model's scores as users see them."""
+
+    def rated(self, scored: Scored) -> Scored:
+        """Items with the model's own scores, and with their `ratings` if that is what the scores are."""
+        return scored
+
+    def score_rows(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """`score` for any number of rows."""
+        capacity = self.model.capacity
+        size = tf.clip_by_value(capacity.pairs // tf.maximum(tf.shape(items)[1], 1), 1, capacity.queries)
+        return in_chunks(lambda *rows: self.score(frozen, *rows), size, users, items)
+
+    def candidates_for(
+        self, frozen: Frozen, request: Request, conditions: Conditions, also: tf.Tensor | None = None
+    ) -> Scored:
+        """Each row's candidates and their final scores, unordered: at least its `k`, where so many are allowed.
+
+        The items of `also [B, N]` follow the candidates, allowed or not.
+        """
+        retrieved = self.retrieve(frozen, build_query(frozen.users.profiles, request, self.model.latest))
+        k, scores = conditions.k, retrieved.scores
+        count = tf.maximum(2 * k, min(self.candidates, self.problem.items)) if self.candidates else k
+        unlisted = tf.pad(frozen.unlisted, [[0, scores.shape[1] - self.problem.items]], constant_values=top_k.BARRED)
+        barred = [owned_cells(frozen.users.owned, request, conditions.repeats), top_k.cells(conditions.excluded)]
+        allowed = top_k.without_cells(tf.nn.bias_add(scores, unlisted), tf.concat(barred, 0))
+        items, best = top_k.best_items(allowed, tf.maximum(tf.reduce_max(count), 1))
+        items = tf.where(tf.range(tf.shape(items)[1]) < count[:, None], items, 0)
+        if also is not None:
+            items, best = tf.concat([items, also], 1), tf.concat([best, top_k.take(scores, also)], 1)
+        return retrieved.rescore(Scored(items, best))
+
+    @property
+    def lists_at_once(self) -> int:
+        capacity = self.model.capacity
+        by_pairs = capacity.pairs // self.candidates if self.candidates else capacity.queries
+        return max(1, min(max(CELLS_AT_ONCE // self.problem.items, 32), by_pairs, capacity.queries))
+
+
+def score_pairs(rows: Callable[..., tf.Tensor], width: int, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    """`users [B]` with `items [B]`, through a `score_rows`.
+
+    The pairs are sorted by user, so that few queries are built, and up to `width` pairs of one user share a row.
+    """
+    order = tf.argsort(users, stable=True)
+    by_user = tf.gather(users, order)
+    column = (tf.range(tf.size(users)) - tf.searchsorted(by_user, by_user)) % width
+    cells = tf.stack([tf.cumsum(tf.cast(column == 0, tf.int32)) - 1, column], 1)
+    row_users = tf.gather(by_user, tf.where(column == 0)[:, 0])
+    shape = [tf.size(row_users), tf.maximum(tf.reduce_max(column), 0) + 1]
+    scores = rows(row_users, tf.scatter_nd(cells, tf.gather(items, order), shape))
+    return tf.gather(tf.gather_nd(scores, cells), tf.math.invert_permutation(order))

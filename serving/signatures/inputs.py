@@ -1,0 +1,56 @@
+"""The signatures' inputs, and what the graph asserts of them. TF Serving checks only their types and ranks."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from features.core.limits import MAX_K, MAX_LIST
+from models.framework import tf
+from models.tracing import traced
+
+LISTS = ("items", "exclude", "history", "friends", "events", "where")
+INPUTS = {
+    **{name: tf.TensorSpec([None], tf.string, name) for name in ("user", "item")},
+    **{name: tf.TensorSpec([None, None], tf.string, name) for name in LISTS},
+    "times": tf.TensorSpec([None, None], tf.float64, "times"),
+    "now": tf.TensorSpec([None], tf.float64, "now"),
+    "k": tf.TensorSpec([None], tf.int32, "k"),
+    "repeats": tf.TensorSpec([None], tf.bool, "repeats"),
+    "diversity": tf.TensorSpec([None], tf.float32, "diversity"),
+}
+LATEST_TIME = 1e11  # the year 5138; as milliseconds it is 1973
+
+
+def signature(method: Callable[..., dict[str, tf.Tensor]]) -> Any:
+    """Trace a method whose parameters are named as in `INPUTS`. It runs only on inputs that pass the assertions."""
+    names = list(inspect.signature(method).parameters)
+
+    def checked(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
+        inputs = dict(zip(names, tensors, strict=True))
+        with tf.control_dependencies([require(*rule) for rule in _rules(inputs)]):
+            return method(*map(tf.identity, tensors))
+
+    return traced(checked).get_concrete_function(*(INPUTS[name] for name in names))
+
+
+def require(holds: tf.Tensor, *message: str | tf.Tensor) -> tf.Operation:
+    """TF Serving answers a failed assertion with a 400."""
+    return tf.raw_ops.Assert(condition=tf.reduce_all(holds), data=list(message))
+
+
+def _rules(inputs: dict[str, tf.Tensor]) -> Iterator[tuple[tf.Tensor, str]]:
+    rows = tf.stack([tf.shape(tensor)[0] for tensor in inputs.values()])
+    yield rows == rows[0], f"the inputs {', '.join(inputs)} must have the same number of rows"
+    for name, tensor in inputs.items():
+        if tensor.shape.rank == 2:
+            yield tf.shape(tensor)[1] <= MAX_LIST, f"`{name}` may hold at most {MAX_LIST} entries a row"
+        if name in ("times", "events"):
+            width = tf.shape(tensor)[1]
+            yield (width == 0) | (width == tf.shape(inputs["history"])[1]), f"`{name}` must be empty or match `history`"
+        if name in ("times", "now"):
+            yield tensor < LATEST_TIME, f"`{name}` takes seconds since 1970"
+    if "k" in inputs:
+        yield (inputs["k"] >= 0) & (inputs["k"] <= MAX_K), f"k must be at most {MAX_K}, and not negative"
+    if "where" in inputs:
+        yield inputs["where"] == "", "`where` is reserved: this export cannot filter by item columns; use `exclude`"
+        yield inputs["diversity"] == 0, "`diversity` is reserved: this export takes only 0"
