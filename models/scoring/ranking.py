@@ -1,29 +1,13 @@
-"""The answers of a ranking model, and their evaluation."""
-
-from collections.abc import Callable
-from functools import cached_property
+"""The answers of a ranking model."""
 
 import numpy as np
-import pandas as pd
 
-from features.core.dataset import TEST, TRAIN, VALIDATION
-from features.core.graph import Graph
 from models.data.requests import Request
 from models.data.view import View
 from models.framework import tf
-from models.layers import graphs, top_k
-from models.layers.chunks import in_chunks
 from models.query import Query, build_query
-from models.recommender import Encoding, Explanation, Recommender
-from models.scoring.evaluator import Answers, Evaluator
-from models.scoring.scorer import Conditions, Frozen, Retrieved, Scored, Scorer
-from models.tasks import baselines, metrics
-from models.tracing import any_length
-from models.trainable import Validation
-
-STOPPING_USERS = 2500  # whose lists decide early stopping
-MEASURED_USERS = 20_000  # of a split: each list costs the whole catalogue
-AUC_ROWS = 100  # of a user
+from models.recommender import Encoding, Explanation
+from models.scoring.scorer import Frozen, Retrieved, Scored, Scorer
 
 
 class RankingScorer(Scorer):
@@ -67,75 +51,3 @@ class RankingScorer(Scorer):
     def _encode(self, frozen: Frozen, query: Query) -> Encoding:
         nodes = frozen.encoding.nodes
         return Encoding(nodes, self.model.encode_query(nodes, query))
-
-
-class RankingEvaluator(Evaluator):
-    def __init__(self, model: Recommender) -> None:
-        super().__init__(model)
-        self._scorer, self._k, self._best = RankingScorer(model, None), model.settings.k, any_length(self._best_items)
-        self._frozen = self._scorer.freeze(self.view, Encoding(()), self.problem.known(TRAIN), self.view.listed)
-
-    @cached_property
-    def _validation_rows(self) -> pd.DataFrame:
-        return self._truth(VALIDATION, STOPPING_USERS)
-
-    @cached_property
-    def _own_validator(self) -> Callable[[], Validation] | None:
-        return self.model.validator(self.view, self.tables, self._validation_rows.index.to_numpy())
-
-    def validate(self) -> Validation:
-        if self._own_validator:
-            return self._own_validator()
-        truth, k = self._validation_rows, self._k
-        lists, _ = self._lists(truth.drop_duplicates("user"), self._frozen.users.owned)
-        found = metrics.average(metrics.list_quality(truth, lists, k))
-        return Validation({"recall_plus_ndcg": found[f"recall@{k}"] + found[f"ndcg@{k}"]} | found, "recall_plus_ndcg")
-
-    def answers(self, split: int) -> Answers:
-        """The lists leave out what the user has in the splits before this one."""
-        view, known, truth = self.view, self.problem.known(split - 1), self._truth(split, MEASURED_USERS)
-        asked, users = truth.groupby("user").head(AUC_ROWS), np.unique(truth["user"])
-        negative = self._negatives[asked.index].to_numpy()
-        ours, scores = self._lists(pd.concat([asked, asked.assign(item=negative)]), known)
-        columns = {"score": scores[: len(asked)], "negative_score": scores[len(asked) :]}
-        columns |= {"negative": negative, "negative_baseline": view.popularity[negative]}
-        rows = pd.DataFrame(columns, asked.index).reindex(truth.index).assign(baseline=view.popularity[truth["item"]])
-        popular = metrics.list_frame(users, baselines.popular_lists(view, known, users, self._k))
-        return Answers(rows, pd.concat([ours.assign(system="score"), popular.assign(system="baseline")]))
-
-    @cached_property
-    def _negatives(self) -> pd.Series:
-        """The AUC's negative for each measured row, by its position."""
-        users = pd.concat(self._truth(split, MEASURED_USERS) for split in (VALIDATION, TEST))["user"]
-        return pd.Series(baselines.fixed_negatives(self.view, self.problem.known(TEST), users.to_numpy()), users.index)
-
-    def _truth(self, split: int, most_users: int) -> pd.DataFrame:
-        """The targets of a seeded sample of a split's users."""
-        rows, chosen = self.problem.rows, self.problem.split(split)
-        return metrics.pairs_frame(rows, chosen[metrics.sample(rows.user[chosen], most_users)[0]])
-
-    def _lists(self, asked: pd.DataFrame, known: Graph) -> tuple[pd.DataFrame, np.ndarray]:
-        """The best `k` items of each user in `asked`, without their `known` ones; and the score of each of its rows."""
-        user, item = asked["user"].to_numpy(), asked["item"].to_numpy()
-        count, grouped = np.bincount(user), np.argsort(user, kind="stable")
-        users = np.argsort(count, kind="stable")[(count == 0).sum() :].astype(np.int32)  # alike in size, to pad little
-        pairs = Graph.of(self.problem.users, user[grouped], item[grouped])
-        frozen = self._frozen._replace(
-            encoding=Encoding(self.encoding.nodes), users=self._frozen.users._replace(owned=known)
-        )
-        items, edges, found = self._best(frozen, pairs, users)
-        scores = np.empty(len(asked), np.float32)
-        scores[grouped[edges.numpy()]] = found.numpy()
-        return metrics.list_frame(users, items.numpy()), scores
-
-    def _best_items(self, frozen: Frozen, pairs: Graph, users: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        def chunk(users: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            asked, nothing = graphs.all_neighbours(pairs, users), tf.zeros_like(users)
-            conditions = Conditions(nothing + self._k, nothing[:, None], nothing > 0)
-            request = Request(users, tf.cast(nothing, tf.float32))
-            items, scores, _ = self._scorer.candidates_for(frozen, request, conditions, asked.nodes)
-            end, real = tf.shape(items)[1] - tf.shape(asked.nodes)[1], tf.where(asked.present)
-            best, _ = top_k.ordered(items[:, :end], scores[:, :end], self._k)
-            return best, tf.gather_nd(asked.edges, real), tf.gather_nd(scores[:, end:], real)
-
-        return in_chunks(chunk, self._scorer.lists_at_once, users)

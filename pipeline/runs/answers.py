@@ -7,7 +7,7 @@ import pandas as pd
 
 from features.core.dataset import EVIDENCE, TEST, TRAIN, VALIDATION
 from models.data.problem import ABSENT
-from models.scoring.evaluator import Evaluator
+from models.evaluation.evaluator import Evaluator
 from pipeline.runs.record import Record
 
 

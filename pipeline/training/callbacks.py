@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from features.core.command import say
 from features.core.errors import KithError
+from models.evaluation.evaluator import Evaluator
 from models.framework import keras
-from models.scoring.evaluator import Evaluator
 from models.tasks.metrics import LOWER_IS_BETTER
 from pipeline.training.checkpoint import Progress
 from pipeline.training.stopwatch import Stopwatch

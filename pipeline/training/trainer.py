@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from features.core.command import say
+from models.evaluation.registry import EVALUATORS
 from models.framework import keras, tf
 from models.recommender import Recommender
-from models.scoring.registry import EVALUATORS
 from pipeline.runs import migration
 from pipeline.training import callbacks
 from pipeline.training.batches import Batches
