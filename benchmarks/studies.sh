@@ -45,7 +45,7 @@ for study in "${@:3}"; do
       ;;
     planted-*)
       data=$output/$study/data
-      python -m pipeline.preprocess --output "$data"
+      python -m pipeline.preprocess --dataset synthetic --output "$data"
       compare --models danser gdsrec hosr --task "${study#*-}" --seeds 3 --graphs real shuffled
       ;;
     kith-*)

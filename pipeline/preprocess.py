@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from features import datasets, reading, storage
 from features.core import command
 from features.core.errors import KithError
+from features.datasets import SHOP, SYNTHETIC
 from features.reading.options import ReadOptions, add_read_arguments, names
 from features.transforms.settings import BLOCK_ROWS, DataSettings
 
@@ -20,7 +21,6 @@ Location: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = "Location | pd.DataFrame"
 
 OUTPUT = "artifacts/data"
-BUILT_IN = "synthetic"
 SIZES = {
     "rows": "ratings (default: 30000)",
     "users": "(default: a fifth of the rows)",
@@ -70,8 +70,8 @@ def preprocess(
     Args:
         interactions, trust, item_table: each a path, a glob or a pandas frame.
         item_types: how to read columns of the item table, such as `{"size": "category"}`.
-        dataset: a named dataset in place of `interactions` and `trust`; with neither, the built-in synthetic one.
-        rows, users, items, links: the size of the synthetic dataset. Those not given follow from `rows`.
+        dataset: a named dataset in place of `interactions` and `trust`; with neither, the built-in `shop`.
+        rows, users, items, links: any of them chooses the `synthetic` dataset. Those not given follow from `rows`.
         data_dir, manual_dir: where TFDS keeps a named dataset, and finds files downloaded by hand.
         encoding, columns, trust_columns, item_columns, day_first, time_format: what the files do not say themselves.
         missing_ids: `refuse` a row with an empty id or one such as `NULL`, `skip` the row, or `keep` `NULL` as an id.
@@ -82,8 +82,8 @@ def preprocess(
     """
     chosen = DataSettings.checked(**settings)
     size = {name: n for name, n in zip(SIZES, (rows, users, items, links), strict=True) if n is not None}
-    if size and (interactions is not None or dataset not in (None, BUILT_IN)):
-        raise KithError(f"--{next(iter(size))} sizes the {BUILT_IN} dataset, and applies to no other data")
+    if size and (interactions is not None or dataset not in (None, SYNTHETIC)):
+        raise KithError(f"--{next(iter(size))} sizes the {SYNTHETIC} dataset, and applies to no other data")
     if interactions is None and trust is not None:
         raise KithError("--trust needs --interactions")
     if interactions is not None and dataset is not None:
@@ -106,25 +106,33 @@ def preprocess(
     )
     item_options = replace(row_options, columns=item_columns, columns_option="--item-columns")
 
+    from features.datasets import shop
     from features.datasets.synthetic import generate
     from features.prepared.summary import summary
     from features.transforms.engine.options import pipeline_options
     from features.transforms.job import prepare
     from features.transforms.sources import sources_of
 
-    options = pipeline_options(beam_options)
+    options, frame_name = pipeline_options(beam_options), "the item frame"
     if interactions is None:
-        dataset = dataset or BUILT_IN
-        interactions, listed = generate(**size) if size else datasets.load_frames(dataset, data_dir, manual_dir)
+        dataset = dataset or (SYNTHETIC if size else SHOP)
+        if dataset == SHOP:
+            interactions, listed, own_table = shop.shop_log()
+            if item_table is None:
+                item_table, frame_name = own_table, f"from the {SHOP} dataset"
+            if not chosen.goal:
+                chosen = chosen.model_copy(update={"goal": (shop.BUY,), "negative": chosen.negative or (shop.HIDE,)})
+        else:
+            interactions, listed = generate(**size) if size else datasets.load_frames(dataset, data_dir, manual_dir)
         trust = listed if len(listed) else None
         name = f"the {dataset} dataset"
     else:
         name = os.fspath(interactions) if isinstance(interactions, str | os.PathLike) else "frames"
-    origin = {"name": name, "synthetic": dataset == BUILT_IN, "graph": "real"}
+    origin = {"name": name, "synthetic": dataset in (SHOP, SYNTHETIC), "graph": "real"}
     described = None
     if item_table is not None:
         described = reading.read_item_table(item_table, item_options, item_types or {})
-        origin["item_table"] = os.fspath(item_table) if isinstance(item_table, str | os.PathLike) else "the item frame"
+        origin["item_table"] = os.fspath(item_table) if isinstance(item_table, str | os.PathLike) else frame_name
     sources = sources_of("rows", interactions, row_options, block_rows, options, bool(chosen.scale), described)
     if trust is not None:
         sources += sources_of("links", trust, link_options, block_rows, options)
@@ -149,7 +157,7 @@ def main(arguments: list[str]) -> None:
         metavar="COLUMN=TYPE",
         help="read a column of the item table as category, list, number or boolean, or skip it",
     )
-    parser.add_argument("--dataset", choices=datasets.NAMES, help=f"in place of files (default: {BUILT_IN})")
+    parser.add_argument("--dataset", choices=(SHOP, *datasets.NAMES), help=f"in place of files (default: {SHOP})")
     parser.add_argument("--output", metavar="DIR", default=OUTPUT, help="a folder or an address (default: %(default)s)")
     parser.add_argument("--data-dir", metavar="DIR", help="where TFDS keeps datasets")
     parser.add_argument("--manual-dir", metavar="DIR", help="where a dataset's files lie, if downloaded by hand")
@@ -158,7 +166,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--block-rows", type=int, default=BLOCK_ROWS, metavar="N", help="rows a worker holds (default: %(default)s)"
     )
-    sizes = parser.add_argument_group(f"size of the {BUILT_IN} dataset")
+    sizes = parser.add_argument_group(f"size of the {SYNTHETIC} dataset, which any of these chooses")
     for name, meaning in SIZES.items():
         sizes.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
     files = add_read_arguments(parser)

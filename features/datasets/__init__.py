@@ -8,7 +8,8 @@ from features.core.errors import KithError
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMES = ("synthetic", "filmtrust", "ciao", "epinions", "lastfm")
+SHOP, SYNTHETIC = "shop", "synthetic"  # the shop log is no builder, as it also has an item table
+NAMES = (SYNTHETIC, "filmtrust", "ciao", "epinions", "lastfm")
 
 Folder = str | os.PathLike[str] | None
 

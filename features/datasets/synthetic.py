@@ -1,4 +1,4 @@
-"""The built-in dataset: seeded, synthetic, and with social effects planted for a model to find.
+"""The `synthetic` dataset: seeded ratings of any size, with social effects planted for a model to find.
 
 Each user belongs to a taste community, which decides what they pick, how they rate it and how generous
 they are. Friends come mostly from the same community. Most users have too few rows to show which
@@ -45,33 +45,45 @@ def generate(
     random = np.random.default_rng(seed)
     community, shelf = (random.permutation(count) % COMMUNITIES for count in (users, items))
 
-    activity, popularity = _power_law(random, users, USER_EXPONENT), _power_law(random, items, ITEM_EXPONENT)
-    user, item = _pairs(random, rows, activity, community, popularity, shelf, OWN_PICKS, loops=True)
-    fame = _power_law(random, users, FAME_EXPONENT)
-    truster, friend = _pairs(random, links, np.sqrt(fame), community, fame, community, OWN_FRIENDS, loops=False)
-
-    generosity = random.permutation(np.linspace(-1, 1, COMMUNITIES)) * np.sqrt(3) * GENEROSITY
-    taste = random.normal(size=(COMMUNITIES, TASTE_WIDTH)) @ random.normal(size=(TASTE_WIDTH, items))
-    rating = (
-        MEAN_RATING
-        + (generosity[community] + random.normal(0, HABIT, users))[user]
-        + (taste * TASTE / np.sqrt(TASTE_WIDTH) + random.normal(0, QUALITY, items))[community[user], item]
-        + random.normal(0, NOISE, rows)
-    )
+    activity, popularity = power_law(random, users, USER_EXPONENT), power_law(random, items, ITEM_EXPONENT)
+    user, item = draw_pairs(random, rows, activity, community, popularity, shelf, OWN_PICKS, loops=True)
+    truster, friend = draw_links(random, links, community)
+    rating = draw_ratings(random, user, item, community, items)
     user_ids, item_ids = (pd.Index(np.arange(1, count + 1)).astype("str") for count in (users, items))
     return (
-        pd.DataFrame({"user": user_ids[user], "item": item_ids[item], "rating": rating.round().clip(1, 5)}),
+        pd.DataFrame({"user": user_ids[user], "item": item_ids[item], "rating": rating}),
         pd.DataFrame({"user": user_ids[truster], "friend": user_ids[friend]}),
     )
 
 
-def _power_law(random: np.random.Generator, count: int, exponent: float) -> np.ndarray:
+def draw_links(random: np.random.Generator, count: int, community: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Who trusts whom, mostly within a community."""
+    fame = power_law(random, len(community), FAME_EXPONENT)
+    return draw_pairs(random, count, np.sqrt(fame), community, fame, community, OWN_FRIENDS, loops=False)
+
+
+def draw_ratings(
+    random: np.random.Generator, user: np.ndarray, item: np.ndarray, community: np.ndarray, items: int
+) -> np.ndarray:
+    """Whole stars for each pair of `user` and `item`. `community` is each user's."""
+    generosity = random.permutation(np.linspace(-1, 1, COMMUNITIES)) * np.sqrt(3) * GENEROSITY
+    taste = random.normal(size=(COMMUNITIES, TASTE_WIDTH)) @ random.normal(size=(TASTE_WIDTH, items))
+    rating = (
+        MEAN_RATING
+        + (generosity[community] + random.normal(0, HABIT, len(community)))[user]
+        + (taste * TASTE / np.sqrt(TASTE_WIDTH) + random.normal(0, QUALITY, items))[community[user], item]
+        + random.normal(0, NOISE, len(user))
+    )
+    return rating.round().clip(1, 5)
+
+
+def power_law(random: np.random.Generator, count: int, exponent: float) -> np.ndarray:
     weights = np.arange(1.0, count + 1) ** -exponent
     weights[0] *= GIANT
     return random.permutation(weights)
 
 
-def _pairs(
+def draw_pairs(
     random: np.random.Generator,
     count: int,
     activity: np.ndarray,  # [sources] how often each source is drawn

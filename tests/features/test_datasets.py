@@ -1,3 +1,4 @@
+import hashlib
 import io
 import socket
 import zipfile
@@ -10,6 +11,7 @@ import scipy.io
 from features.core.errors import KithError
 from features.datasets import NAMES, base, load_frames
 from features.datasets.builders import BUILDERS
+from features.datasets.shop import DAY, HOUR, NEW_ITEMS, PAIR, shop_log
 from features.datasets.synthetic import generate
 
 
@@ -99,7 +101,7 @@ def test_names():
         load_frames("netflix")
 
 
-def test_the_built_in_dataset_passes_through_tfds_unchanged_and_quietly(capfd):
+def test_the_synthetic_dataset_passes_through_tfds_unchanged_and_quietly(capfd):
     for loaded, generated in zip(load_frames("synthetic"), generate(), strict=True):
         pd.testing.assert_frame_equal(loaded, generated, check_dtype=False)
     assert capfd.readouterr() == ("", "")
@@ -124,3 +126,79 @@ def test_friends_rate_alike():
     interactions, trust = generate()
     mean = interactions.groupby("user")["rating"].mean()
     assert trust["user"].map(mean).corr(trust["friend"].map(mean)) > 0.4
+
+
+def test_the_generator_gives_the_frames_that_published_studies_used():
+    digests = [hashlib.sha256(frame.to_csv(index=False).encode()).hexdigest()[:12] for frame in generate()]
+    assert digests == ["864cc0c6bfe7", "01af19e1dcd9"]
+
+
+@pytest.fixture(scope="module")
+def shop():
+    return shop_log()
+
+
+@pytest.fixture(scope="module")
+def bought(shop):
+    return shop.events.query("event == 'buy'").merge(shop.items)
+
+
+@pytest.fixture(scope="module")
+def firsts(bought):
+    return bought.drop_duplicates(PAIR)
+
+
+def test_the_shop_is_seeded_in_order_and_described(shop, bought, firsts):
+    assert all(one.equals(other) for one, other in zip(shop, shop_log(), strict=True))
+    assert not shop.events.equals(shop_log(seed=1).events)
+    assert shop.events["timestamp"].is_monotonic_increasing
+    assert shop.events["rating"].count() == firsts["rating"].count() == len(firsts) < len(bought)
+    assert shop.items["name"].is_unique
+    assert shop.events["item"].isin(shop.items["item"][:-NEW_ITEMS]).all()
+
+
+def test_friends_in_the_shop_rate_alike_and_buy_one_style(shop, firsts):
+    mean = firsts.groupby("user")["rating"].mean()
+    assert shop.trust["user"].map(mean).corr(shop.trust["friend"].map(mean)) > 0.4
+    styles = firsts.assign(style=firsts["tags"].str.split("|").str[0]).value_counts(["user", "style"])
+    favourite = styles.reset_index().drop_duplicates("user").set_index("user")["style"]
+    assert (shop.trust["user"].map(favourite) == shop.trust["friend"].map(favourite)).mean() > 0.4  # by chance, 1 in 16
+
+
+def test_purchases_come_soon_after_a_friends_more_than_soon_before(shop, firsts):
+    both = firsts.merge(shop.trust).merge(firsts, left_on=["friend", "item"], right_on=PAIR)
+    lag = (both["timestamp_x"] - both["timestamp_y"]) / DAY
+    assert lag.between(0, 3).sum() > 1.5 * lag.between(-3, 0).sum()
+
+
+def test_an_accessory_follows_its_main_item(firsts):
+    item = firsts["item"].astype(int)
+    step = item.groupby(firsts["user"]).shift(-1) - item
+    assert (step[item % 2 == 1] == 1).mean() > 0.4
+    assert (step[item % 2 == 0].abs() == 1).mean() < 0.1
+
+
+def test_repeats_keep_their_gap_and_their_hour(bought):
+    gaps = bought.assign(days=bought.groupby(PAIR)["timestamp"].diff() / DAY).dropna(subset="days")
+    assert len(gaps) > 1000
+    assert set(gaps["category"]) == {"pantry"}
+    assert (gaps["days"] - gaps["days"].round()).abs().max() <= HOUR / DAY
+    assert gaps.groupby(PAIR)["days"].std().max() < 0.1 < 2 < gaps["days"].std()
+
+
+def test_some_items_sell_in_a_burst_and_one_is_rising_at_the_end(firsts):
+    times = firsts.groupby("item")["timestamp"]
+    busy = (times.quantile(0.75) - times.quantile(0.25))[times.size() >= 40] / DAY
+    assert (busy < 10).sum() >= 10
+    assert busy.median() > 40
+    lately = firsts["item"][firsts["timestamp"] > firsts["timestamp"].max() - 4 * DAY].value_counts()
+    assert (lately / times.size())[lately.index[lately >= 20]].max() > 0.4
+
+
+def test_a_view_comes_before_most_purchases_and_a_hidden_item_is_never_bought(shop, firsts):
+    viewed = firsts.merge(shop.events.query("event == 'view'"), on=PAIR)
+    assert len(viewed) > 0.6 * len(firsts)
+    assert (viewed["timestamp_y"] < viewed["timestamp_x"]).all()
+    hidden = shop.events.query("event == 'hide'")
+    assert len(hidden) > 100
+    assert hidden.merge(firsts, on=PAIR).empty

@@ -18,13 +18,14 @@ import pandas as pd
 import pytest
 
 from features import datasets
-from features.datasets import synthetic
+from features.datasets import shop, synthetic
 from models.registry import MODELS
 from serving.rest import server
 from tests import small
 from tests.manual.shell import check_beam
 
 ROWS, LINKS = small.frames()
+WHOLE_SHOP = shop.shop_log
 FILES = {
     "interactions": ROWS,
     "trust": LINKS,
@@ -58,6 +59,7 @@ class Reader(ExitStack):
             self._wrap(import_module(f"pipeline.{name}"), name)
         self._wrap(import_module("serving.rest"), "serve")
         self._patch.setattr(datasets, "load_frames", self._load_frames)
+        self._patch.setattr(shop, "shop_log", _tiny_shop)
         self._patch.setattr(synthetic, "generate", _at_most_tiny(synthetic.generate))
         return self
 
@@ -152,6 +154,12 @@ def _at_most_tiny(generate):
         return generate(*arguments, **keywords) if rows and rows <= len(ROWS) else (ROWS, LINKS)
 
     return tiny
+
+
+def _tiny_shop(seed=0):
+    """The log's first week, which has every event type."""
+    events, trust, items = WHOLE_SHOP(seed)
+    return shop.Shop(events[events["timestamp"] < shop.START + 7 * shop.DAY], trust, items)
 
 
 def _defaults(signature):

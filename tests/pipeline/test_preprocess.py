@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 from features.core import command, limits
+from features.core.dataset import EVIDENCE, GOAL, NEGATIVE
 from features.core.errors import KithError
-from features.prepared import read_manifest
+from features.prepared import load, read_manifest
+from models.tasks.default import default_task
 from pipeline.preprocess import main, preprocess
 from tests.reference.features import generate, link_ids, prepare, rows_of
 
@@ -145,6 +147,7 @@ def test_links_that_are_no_trust_are_dropped_and_counted(tmp_path, capsys, mutua
         (ROWS, None, {"dataset": "ciao"}, "not both"),
         (None, LINKS, {}, "needs --interactions"),
         (ROWS, None, {"users": 9}, "--users sizes the synthetic dataset"),
+        (None, None, {"dataset": "shop", "rows": 900}, "--rows sizes the synthetic dataset"),
         (None, None, {"items": -1, "users": -1}, "a synthetic dataset has"),
     ],
 )
@@ -193,14 +196,36 @@ def test_the_command_takes_settings_and_beam_options(tmp_path, capsys):
     assert capsys.readouterr().err.endswith(f"pipeline.train --model kith --data {tmp_path}/d\n")
 
 
-def test_the_built_in_dataset_is_labelled_synthetic(tmp_path, capsys, monkeypatch):
+def roles(data):
+    return dict(zip(data.event_types.names, data.event_types.roles, strict=True))
+
+
+def test_no_input_prepares_the_shop_for_the_rating_task(tmp_path, capsys):
+    main(["--output", str(tmp_path)])
+    data, said = load(str(tmp_path)), capsys.readouterr().err
+    assert (default_task(data), data.scale) == ("rating", (1, 5))
+    assert roles(data) == {"buy": GOAL, "cart": EVIDENCE, "hide": NEGATIVE, "view": EVIDENCE}
+    bought = pd.read_parquet(tmp_path / "splits.parquet").query("event == 'buy' and split == 'train'")
+    assert "1" in set(bought.user)
+    assert {"7", "100"} <= set(bought.item)
+    for words in ("The data is synthetic", "Split by time", "Items with no events yet", "Column 'tags': list"):
+        assert words in said
+
+
+def test_the_shop_takes_other_goals_and_another_item_table(tmp_path, capsys):
+    preprocess(item_table=frame("item colour", ("100", "red"), ("7", "blue")), goal=["cart"], output=tmp_path)
+    assert roles(load(str(tmp_path))) == {"cart": GOAL, "buy": EVIDENCE, "hide": EVIDENCE, "view": EVIDENCE}
+    assert "the item frame, lists 2 items" in capsys.readouterr().err
+
+
+def test_the_synthetic_dataset_is_labelled_so(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("features.datasets.load_frames", lambda *_: (ROWS, LINKS))
-    assert preprocess(output=tmp_path)["source"]["synthetic"]
+    assert preprocess(dataset="synthetic", output=tmp_path)["source"]["synthetic"]
     assert "The data is synthetic" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("links", [0, 70])
-def test_the_built_in_dataset_takes_a_size(tmp_path, links):
+def test_a_size_chooses_the_synthetic_dataset(tmp_path, links):
     main(f"--rows 500 --users 60 --items 40 --links {links} --output {tmp_path}".split())
     manifest = read_manifest(tmp_path)
     assert [manifest["counts"][name] for name in ("rows", "users", "items", "links")] == [500, 60, 40, links]
