@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from benchmarks.bench import Bench, Measure
-from benchmarks.measures import commands, functions, lists, machine, races, rest, steps
+from benchmarks.bench import SASREC_EPOCHS, Bench, Measure
+from benchmarks.measures import commands, feeds, functions, lists, machine, races, rest, steps
 from benchmarks.plan import SUITES, Key, select
 from benchmarks.results import Results
 from benchmarks.tables import tables
@@ -36,6 +36,8 @@ MEASURES: dict[str, Measure] = {
     "svdpp": races.rival,
     "lightgcn": races.rival,
     "race": races.race,
+    "sasrec": feeds.sasrec,
+    "feed": feeds.feed,
     "machine": machine.machine,
     "step": steps.step,
 }
@@ -58,6 +60,8 @@ def main(arguments: list[str]) -> None:
     add("--peers", metavar="PYTHON", help="a Python with benchmarks/peers/requirements.txt installed")
     add("--baselines", type=Path, metavar="FILE", help="run as FILE FOLDER linear; prints a JSON line with seconds")
     add("--lightgcn", nargs="+", default=[], metavar="KEY=VALUE", help="RecBole's settings, or limit=SECONDS (600)")
+    add("--sasrec", metavar="PYTHON", help="a Python with benchmarks/peers/sasrec.txt installed")
+    add("--sasrec-epochs", type=int, default=SASREC_EPOCHS, metavar="N", help="at most (default: %(default)s)")
     options = parser.parse_args(arguments)
     keys = select(options.suite, {field: getattr(options, field) for field in Key._fields})
     if not keys:
@@ -71,7 +75,8 @@ def main(arguments: list[str]) -> None:
         print(tables(results))
     else:
         lightgcn = parse_assignments(options.lightgcn)
-        bench = Bench(results, MEASURES, options.datasets, options.peers, options.baselines, lightgcn)
+        peers = options.peers, options.baselines, lightgcn, options.sasrec, options.sasrec_epochs
+        bench = Bench(results, MEASURES, options.datasets, *peers)
         with claimed(options.work, RESULTS):
             for key in keys:
                 bench.measure(key, options.redo)

@@ -14,6 +14,7 @@ from features.core.command import say
 from features.core.errors import KithError
 
 Measure = Callable[["Bench", Key], Figures]
+SASREC_EPOCHS = 200
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Bench:
     peers: str | None = None
     baselines: Path | None = None
     lightgcn: dict[str, Any] = field(default_factory=dict)
+    sasrec: str | None = None
+    sasrec_epochs: int = SASREC_EPOCHS
     _tried: set[Key] = field(default_factory=set)
 
     def measure(self, key: Key, redo: bool = False) -> None:
@@ -67,9 +70,9 @@ class Bench:
         self.need(training(key), self.path(training(key)) / "run.json")
         return self.path(training(key))
 
-    def peer(self, *arguments: object) -> Figures:
-        """The cost of a script under the peers' Python, with the figures on its last line."""
-        if not self.peers:
+    def peer(self, *arguments: object, python: str | None = None) -> Figures:
+        """The cost of a script under the peers' Python or another, with the figures on its last line."""
+        if not (python or self.peers):
             raise KithError("name the peers' Python with --peers")
-        cost, output = timed(self.peers, *arguments)
+        cost, output = timed(python or self.peers, *arguments)
         return cost | {"process_seconds": cost["seconds"]} | json.loads(output.splitlines()[-1])

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.pairs import read_pairs
 from features.core.atomic import staged
 from features.core.errors import KithError
 from features.datasets.synthetic import generate
 
 Frames = tuple[pd.DataFrame, pd.DataFrame | None]  # interactions, and trust links if there are any
 
-SMALL = "small"  # the built-in data
+SMALL = "small"  # the synthetic dataset at its default size
 SHAPE_ROWS, ID_LENGTH = 60_000, 500
 
 
@@ -75,7 +76,7 @@ def _read(folder: Path, kind: str) -> pd.DataFrame:
 
 def draw_pairs(data: Path, count: int) -> pd.DataFrame:
     """Users and items of prepared data, each drawn as often as its rows."""
-    rows, random = pd.read_parquet(data / "splits.parquet", columns=["user", "item"]), np.random.default_rng(0)
+    rows, random = read_pairs(data / "splits.parquet")[["user", "item"]], np.random.default_rng(0)
     return pd.DataFrame({name: rows[name].array.take(random.integers(len(rows), size=count)) for name in rows})
 
 

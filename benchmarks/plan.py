@@ -22,7 +22,7 @@ class Key(NamedTuple):
 
 
 def real(measure: str, name: str, model: str = "") -> Key:
-    return Key(measure, name, model, "ranking" if name in ("lastfm", "yelp", "douban") else "rating")
+    return Key(measure, name, model, "ranking" if name in ("lastfm", "yelp", "douban", "douban-music") else "rating")
 
 
 SERVED = ("epinions", "douban")  # the inputs of the serving targets
@@ -36,6 +36,7 @@ ANSWERED = {
 }
 WIDE = real("wide", "ciao", "gdsrec")
 LISTS, LINEAR = real("implicit", "douban", "hosr"), real("linear", "douban")
+FEED, SASREC = real("feed", "douban-music", "kith"), real("sasrec", "douban-music")
 RACES = {"svdpp": real("race", "epinions", "danser"), "lightgcn": real("race", "yelp", "hosr")}
 
 
@@ -94,6 +95,7 @@ def _peers() -> Iterator[Key]:
     yield from (LISTS, LINEAR)
     for peer, race in RACES.items():
         yield from (race._replace(measure=peer, model=""), race)
+    yield from (SASREC, FEED)
 
 
 def _steps() -> Iterator[Key]:

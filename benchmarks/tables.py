@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.plan import LISTS, Key
 from benchmarks.results import Figures, Results
-from benchmarks.targets import number, targets
+from benchmarks.targets import NEXT_HIT, number, targets
 
 Row = dict[str, Any]
 
@@ -33,7 +33,8 @@ def _run(key: Key) -> Row:
 
 
 def _pick(row: Figures, **titles: str) -> Row:
-    metric = {"value": f"{row['value']:.4f}"} if "value" in row else {}  # three digits would hide who is ahead
+    # Three digits would hide who is ahead.
+    metric = {name: f"{row[name]:.4f}" for name in ("value", NEXT_HIT) if name in row}
     return {title: (row | metric)[name] for name, title in titles.items() if name in row}
 
 
@@ -69,6 +70,10 @@ def _sections(results: Results) -> Iterator[tuple[str, list[Row]]]:
 
     clocks = {"seconds": "In training, s", "process_seconds": "Whole process, s"}
     yield "Peers", listed(("linear", "svdpp", "lightgcn", "race"), value="Validation", epochs="Epochs", **clocks)
+    yield (
+        "The next new item",
+        listed(("sasrec", "feed"), **{NEXT_HIT: "Hit@10"}, epochs="Epochs", seconds="Training, s"),
+    )
     lists = results.of(LISTS.measure).items()
     yield "Lists a second", [_run(key) | _pick(row, rate="Ours", their_rate="implicit") for key, row in lists]
 

@@ -6,10 +6,11 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from benchmarks.inputs import SMALL
-from benchmarks.plan import ANSWERED, LINEAR, LISTS, RACES, SERVED, SUITES, WIDE, Key, real
+from benchmarks.plan import ANSWERED, FEED, LINEAR, LISTS, RACES, SASREC, SERVED, SUITES, WIDE, Key, real
 from benchmarks.results import Results
 from models.registry import MODELS, TASKS
 
+NEXT_HIT = "next_new_hit@10"
 UNITS = {"seconds": "s", "gibibytes": "GiB"}
 
 
@@ -69,7 +70,7 @@ class _Reader:
 def _commands(get: _Reader) -> Iterator[Target]:
     yield Target("The slowest `--help`, s", get(Key("help")), most=0.5)
     first = get(Key("preprocess", SMALL)) + get(Key("train", SMALL, "danser", "rating"))
-    yield Target("Preprocess the built-in data and train DANSER, s", first, most=60)
+    yield Target("Preprocess the synthetic data and train DANSER, s", first, most=60)
     yield Target("Preprocess ciao, s", get(Key("preprocess", "ciao")), most=10)
     yield Target("GDSRec on ciao at D = 64, examples/s", get(WIDE, "examples_per_second"), least=33_000)
     prepare, danser = Key("preprocess", "epinions"), real("train", "epinions", "danser")
@@ -98,13 +99,21 @@ def _peers(get: _Reader) -> Iterator[Target]:
         ours = get(race, clock) if get(race, "reached") else math.inf
         if get(race, "goal") != get(rival, "value"):  # the rival has run again since
             ours = math.nan
-        note = " (cut short)" if get.results.rows.get(rival, {}).get("cut_short") else ""
+        note = _cut_short(get, rival)
         label = f"{race.model}'s time over {peer}'s{note}, {'in training' if clock == 'seconds' else 'whole process'}"
         yield Target(label, ours / get(rival, clock), most=most)
+    theirs = f"SASRec's{_cut_short(get, SASREC)} on {FEED.input}"
+    gain = get(FEED, NEXT_HIT) / max(get(SASREC, NEXT_HIT), 1e-9)
+    yield Target(f"kith's {NEXT_HIT} over {theirs}", gain, least=1.3)
+    yield Target(f"kith's training time over {theirs}", get(FEED) / get(SASREC), most=0.05)
     for key in SUITES["steps"]:
         if key.model:
             lacking = len(get(key, "lacking", "XLA_GPU_JIT")) if get.results.holds(key) else math.nan
             yield Target(f"{key.model} {key.task}: ops with no XLA kernel for a GPU", lacking, most=0)
+
+
+def _cut_short(get: _Reader, rival: Key) -> str:
+    return " (cut short)" if get.results.rows.get(rival, {}).get("cut_short") else ""
 
 
 def _scale(get: _Reader) -> Iterator[Target]:

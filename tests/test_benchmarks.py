@@ -4,13 +4,15 @@ import sys
 import pandas as pd
 import pytest
 
-from benchmarks import inputs
+from benchmarks import feed, inputs
 from benchmarks.__main__ import MEASURES, main
 from benchmarks.bench import Bench
+from benchmarks.held_out import HeldOut
 from benchmarks.measures import races, steps
-from benchmarks.plan import RACES, SUITES, Key, real, select, training
+from benchmarks.pairs import read_pairs
+from benchmarks.plan import FEED, RACES, SASREC, SUITES, Key, real, select, training
 from benchmarks.results import Results
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, tables
 from benchmarks.targets import targets
 from benchmarks.timing import timed
 from features.core.errors import KithError
@@ -142,6 +144,62 @@ def test_test_rows_are_kept_from_preprocessing(tmp_path):
     inputs.write_files("own", tmp_path, tmp_path / "files")
     assert (tmp_path / "files/interactions.csv").read_text() == "user,item,split\n007,NA,train\n"
     assert (tmp_path / "files/test.csv").read_text() == "user,item,split\n7,b,test\n"
+
+
+def test_sasrec_is_judged_on_accuracy_and_on_time(results):
+    results.record(FEED, {"next_new_hit@10": 0.17, "seconds": 50})
+    assert verdicts(results) == {}
+    results.record(SASREC, {"next_new_hit@10": 0.126, "seconds": 840, "epochs": 30})
+    assert list(verdicts(results).values()) == [True, False]
+    assert "| sasrec | douban-music |  | ranking | 0.1260 |" in tables(results)
+
+
+def test_a_repeated_pair_is_read_once_with_its_latest_rating_or_earliest_split(tmp_path):
+    events = [("x", "test", None, 9), ("x", "train", None, 1), ("y", "test", 2, 8), ("y", "train", 5, 2)]
+    frame = pd.DataFrame([*events, ("y", "test", None, 9)], columns=["item", "split", "rating", "timestamp"])
+    frame.assign(user="a").to_parquet(tmp_path / "splits.parquet")
+    assert read_pairs(tmp_path / "splits.parquet")[["item", "timestamp"]].to_numpy().tolist() == [["x", 1], ["y", 8]]
+
+
+@pytest.fixture
+def held(tmp_path):
+    """Ann's test events are a repeat of x, then v, z and z again, listed out of order. She had only viewed v."""
+    events = """ann,x,buy,1,train ann,x,buy,2,train ann,v,view,3,validation bo,z,buy,3,train
+        ann,z,buy,7,test ann,x,buy,4,test ann,v,buy,5,test ann,z,buy,6,test bo,x,view,6,test bo,v,buy,8,test"""
+    (tmp_path / "interactions.csv").write_text("\n".join(["user,item,event,timestamp,split", *events.split()]))
+    return HeldOut(tmp_path)
+
+
+def test_a_request_holds_only_its_users_earlier_test_events(held):
+    new, every = held.next_events()
+    asked = sorted((*request.values(), item) for request, item in zip(new.requests, new.items, strict=True))
+    assert asked == [
+        ("ann", ["x"], [4], 5, False, "v"),
+        ("ann", ["x", "v"], [4, 5], 6, False, "z"),
+        ("bo", [], [], 8, False, "v"),
+    ]
+    assert (every.name, sorted(every.items)) == ("next_any", list("vvxzz"))
+    assert all(request["repeats"] for request in every.requests)
+
+
+def test_a_request_or_user_with_no_list_is_a_miss(held):
+    new = held.next_events()[0]
+    lists = pd.DataFrame({"request": [1, 2, 2], "rank": [1, 1, 3], "item": [new.items[0], "other", new.items[1]]})
+    assert new.figures(lists) == pytest.approx({"next_new_hit@10": 2 / 3, "next_new_ndcg@10": 1.5 / 3})
+    lists = pd.DataFrame({"user": "ann", "rank": [1, 2], "item": ["z", "x"]})
+    assert held.list_figures(lists) == pytest.approx({"recall@20": 0.25, "ndcg@20": 0.5 / (1 + 1 / math.log2(3))})
+
+
+def test_the_feed_command_keeps_test_events_from_training(held, tmp_path, monkeypatch):
+    def stop_at_preprocess(command, option, path, *options):
+        assert (command, options[0]) == ("preprocess", "--goal=buy")
+        raise KithError(f"times {pd.read_parquet(path)['timestamp'].astype(int).tolist()}")
+
+    monkeypatch.setattr(feed, "kith", stop_at_preprocess)
+    with pytest.raises(KithError, match=r"times \[1, 2, 3, 3\]"):
+        feed.main([str(tmp_path)])
+    with pytest.raises(KithError, match="no test row of the type 'order'"):
+        feed.main([str(tmp_path), "--goal", "order"])
 
 
 def test_peak_memory_adds_up_child_processes():

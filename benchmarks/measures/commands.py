@@ -13,6 +13,7 @@ from benchmarks.plan import Key
 from benchmarks.results import Figures
 from benchmarks.timing import kith, timed
 from features.core.errors import KithError
+from features.datasets import SYNTHETIC
 from pipeline.__main__ import COMMANDS
 
 PAIRS, SMALL_PAIRS, USERS = 1_000_000, 100_000, 2000
@@ -33,7 +34,7 @@ def help_times(bench: Bench, key: Key) -> Figures:
 
 def preprocess(bench: Bench, key: Key) -> Figures:
     if key.input == inputs.SMALL:
-        source = ["--data-dir", bench.fresh(key.of("tfds"))]  # as on first use, when the data is not generated yet
+        source = ["--dataset", SYNTHETIC, "--data-dir", bench.fresh(key.of("tfds"))]  # as on first use
     else:
         files = bench.path(key.of("files"))
         if not files.exists():

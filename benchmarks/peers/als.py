@@ -5,16 +5,16 @@ import statistics
 import sys
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from implicit.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
+from benchmarks.pairs import read_pairs
 from benchmarks.timing import repeated
 
 
 def lists_a_second(splits: str, width: int, k: int) -> float:
-    rows = pd.read_parquet(splits)
+    rows = read_pairs(splits)
     clicks = sp.csr_matrix((np.ones(len(rows), "float32"), (rows.user.factorize()[0], rows.item.factorize()[0])))
     users, times = np.arange(clicks.shape[0]), []
     with threadpool_limits(1, "blas"):  # it runs its own threads

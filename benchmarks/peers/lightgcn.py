@@ -19,6 +19,7 @@ from recbole.model.general_recommender.lightgcn import LightGCN
 from recbole.trainer import Trainer
 from recbole.utils import init_seed
 
+from benchmarks.pairs import read_pairs
 from models.tasks.metrics import average, list_quality
 
 K, BLOCK_USERS = 20, 2048
@@ -67,7 +68,7 @@ def recall(model: Any, dataset: Any, truth: pd.DataFrame) -> float:
 
 def fit(splits: Path, settings: dict[str, Any]) -> dict[str, Any]:
     start = time.perf_counter()
-    rows = pd.read_parquet(splits)
+    rows = read_pairs(splits)
     trainer, model, batches = build(rows[rows["split"] == "train"], settings)
     curve: list[dict[str, float]] = []
     seconds = time.perf_counter() - start

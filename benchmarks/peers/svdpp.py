@@ -5,14 +5,14 @@ import sys
 import time
 
 import numpy as np
-import pandas as pd
 from surprise import Dataset, Reader, SVDpp
 
+from benchmarks.pairs import read_pairs
 from models.tasks.metrics import average, rating_errors
 
 if __name__ == "__main__":
     start = time.perf_counter()
-    rows = pd.read_parquet(sys.argv[1])
+    rows = read_pairs(sys.argv[1]).dropna(subset="rating")
     train, validation = (rows[rows["split"] == name][["user", "item", "rating"]] for name in ("train", "validation"))
     dataset = Dataset.load_from_df(train, Reader(rating_scale=(train["rating"].min(), train["rating"].max())))
     model = SVDpp(cache_ratings=True, random_state=0).fit(dataset.build_full_trainset())
