@@ -43,8 +43,9 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--output", type=Path, metavar="DIR", help="the run's folder (default: artifacts/<model>)")
     parser.add_argument("--no-export", action="store_true", help="the run has no feed, so show nothing")
+    parser.add_argument("--data", metavar="DIR", help="the run is not of the shop, so show nothing")
     options, _ = parser.parse_known_args(arguments)
-    if not options.no_export:
+    if not (options.no_export or options.data):
         import models.backend  # noqa: F401  (starts TensorFlow quietly)
 
         show_feed(kith.load(options.output or Path("artifacts", options.model)))
