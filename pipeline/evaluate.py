@@ -1,4 +1,4 @@
-"""Report a run's measured model on its held-out rows, beside the trivial baseline or your own system."""
+"""Report a run's measured model on its held-out rows, beside the baselines or your own system."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,8 @@ def evaluate(
         run: The folder that `train` wrote.
         against: Another system's answers, as a file or frame: for ratings, `user,item,score` for every test row; for
             ranking, each user's best items out of the whole catalogue, as `user,item,score` or `user,rank,item`. Data
-            without test rows is compared on its validation rows.
+            without test rows is compared on its validation rows. On timed data the run's test answers draw on the
+            train and validation rows, so the other system should learn from both.
         encoding, columns: What that file does not say itself.
     """
     from pipeline.runs.figures import figures

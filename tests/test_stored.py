@@ -1,12 +1,14 @@
 """What a release has stored opens whole in every later one. `tests/stored/make.py` says how the archives were made."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from features.core.dataset import TEST, VALIDATION
 from models.trainable import Trainable
 from pipeline.evaluate import evaluate
 from pipeline.runs import migration
@@ -56,8 +58,17 @@ def assert_holds(found, stored, path=""):
         assert found == pytest.approx(stored, abs=1e-4, nan_ok=True), path
 
 
+def comparable(found, stored):
+    """Both records. Formats 1 and 2 answered timed test rows without the validation events, so those are left out."""
+    last = VALIDATION if found.run["timed"] else TEST
+    return (
+        replace(each, rows=each.rows[each.rows["split"] <= last], lists=each.lists[each.lists["split"] <= last])
+        for each in (found, stored)
+    )
+
+
 def assert_same_answers(run, stored):
-    found = Record.read(Path(run))
+    found, stored = comparable(Record.read(Path(run)), stored)
     scores = [name for name in ("score", "negative_score") if name in stored.rows]
     if (stored.run["model"], stored.run["task"]) == ("kith", "ranking"):  # a query's factors are now solved for
         assert found.rows["score"].corr(stored.rows["score"]) > 0.98
@@ -108,6 +119,7 @@ def test_kith_carries_each_signals_weights_over_by_name(expected, no_learning, n
     rows, kernel = names.get_indexer(found.run["signals"]), "hidden_layers.0.kernel"
     assert all("_level_" in lost for lost in names.difference(found.run["signals"]))
     np.testing.assert_array_equal(new[kernel], np.where(rows[:, None] >= 0, old[kernel][rows], 0))
+    found, stored = comparable(found, stored)
     # On ranking, the base that the network adds to no longer holds the friends' votes.
     assert found.rows["score"].corr(stored.rows["score"]) > (0.95 if "rating" in name else 0.75)
 

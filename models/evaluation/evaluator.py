@@ -1,4 +1,4 @@
-"""Asks a model about held-out rows, from the train view."""
+"""Asks a model about held-out rows."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -6,21 +6,28 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from features.core.dataset import TEST
 from models.data.view import View
+from models.evaluation.views import BeforeTest
 from models.recommender import Encoding, Recommender
 from models.tracing import as_tensors
 from models.trainable import Validation
 
 
 class Answers(NamedTuple):
-    """What the model and the baseline say of one split. `pipeline.runs.record` describes the columns."""
+    """What the model and the baselines say of one split. `pipeline.runs.record` describes the columns."""
 
     rows: pd.DataFrame  # the measured targets, indexed by their positions in `Rows`
     lists: pd.DataFrame
+    next_events: pd.DataFrame | None = None  # on the ranking task, if the data is timed
 
 
 class Evaluator(ABC):
-    """Call `forget` when the weights change."""
+    """Call `forget` when the weights change.
+
+    Attributes:
+        view, tables, encoding: Those of the train rows.
+    """
 
     def __init__(self, model: Recommender) -> None:
         self.model, self.problem = model, model.problem
@@ -33,6 +40,13 @@ class Evaluator(ABC):
 
     def forget(self) -> None:
         vars(self).pop("encoding", None)
+
+    def view_for(self, split: int) -> View:
+        """What a split is answered from. In timed data the validation period is over when the test begins."""
+        return BeforeTest(self.view) if split == TEST and self.problem.dataset.timed else self.view
+
+    def encoding_of(self, view: View) -> Encoding:
+        return self.encoding if view is self.view else self.model.encode(as_tensors(self.model.tables(view)))
 
     @abstractmethod
     def validate(self) -> Validation:

@@ -8,16 +8,18 @@ import pandas as pd
 
 from features.core.dataset import TEST, TRAIN, VALIDATION
 from features.core.graph import Graph
-from models.data.requests import Request
+from models.data.requests import Request, moments
+from models.data.view import View
 from models.evaluation.evaluator import Answers, Evaluator
+from models.evaluation.tracing import any_view
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.chunks import in_chunks
+from models.query import take_rows
 from models.recommender import Encoding, Recommender
 from models.scoring.ranking import RankingScorer
 from models.scoring.scorer import Conditions, Frozen
-from models.tasks import baselines, metrics
-from models.tracing import any_length
+from models.tasks import baselines, metrics, next_event
 from models.trainable import Validation
 
 STOPPING_USERS = 2500  # whose lists decide early stopping
@@ -28,8 +30,8 @@ AUC_ROWS = 100  # of a user
 class RankingEvaluator(Evaluator):
     def __init__(self, model: Recommender) -> None:
         super().__init__(model)
-        self._scorer, self._k, self._best = RankingScorer(model, None), model.settings.k, any_length(self._best_items)
-        self._frozen = self._scorer.freeze(self.view, Encoding(()), self.problem.known(TRAIN), self.view.listed)
+        self._scorer, self._k, self._best = RankingScorer(model, None), model.settings.k, any_view(self._best_items)
+        self._train_tables = self._scorer.freeze(self.view, Encoding(()), self.problem.known(TRAIN), self.view.listed)
 
     @cached_property
     def _validation_rows(self) -> pd.DataFrame:
@@ -43,21 +45,29 @@ class RankingEvaluator(Evaluator):
         if self._own_validator:
             return self._own_validator()
         truth, k = self._validation_rows, self._k
-        lists, _ = self._lists(truth.drop_duplicates("user"), self._frozen.users.owned)
+        lists, _ = self._lists(self._frozen(self.view, self._train_tables.users.owned), truth.drop_duplicates("user"))
         found = metrics.average(metrics.list_quality(truth, lists, k))
         return Validation({"recall_plus_ndcg": found[f"recall@{k}"] + found[f"ndcg@{k}"]} | found, "recall_plus_ndcg")
 
     def answers(self, split: int) -> Answers:
         """The lists leave out what the user has in the splits before this one."""
-        view, known, truth = self.view, self.problem.known(split - 1), self._truth(split, MEASURED_USERS)
+        view, known, truth = self.view_for(split), self.problem.known(split - 1), self._truth(split, MEASURED_USERS)
         asked, users = truth.groupby("user").head(AUC_ROWS), np.unique(truth["user"])
-        negative = self._negatives[asked.index].to_numpy()
-        ours, scores = self._lists(pd.concat([asked, asked.assign(item=negative)]), known)
+        frozen, negative = self._frozen(view, known), self._negatives[asked.index].to_numpy()
+        ours, scores = self._lists(frozen, pd.concat([asked, asked.assign(item=negative)]))
         columns = {"score": scores[: len(asked)], "negative_score": scores[len(asked) :]}
         columns |= {"negative": negative, "negative_baseline": view.popularity[negative]}
         rows = pd.DataFrame(columns, asked.index).reindex(truth.index).assign(baseline=view.popularity[truth["item"]])
         popular = metrics.list_frame(users, baselines.popular_lists(view, known, users, self._k))
-        return Answers(rows, pd.concat([ours.assign(system="score"), popular.assign(system="baseline")]))
+        lists = pd.concat([ours.assign(system="score"), popular.assign(system="baseline")])
+        return Answers(rows, lists, self._next_events(frozen, view, split) if self.problem.dataset.timed else None)
+
+    def _frozen(self, view: View, known: Graph) -> Frozen:
+        """All that the present weights' lists read. They leave out the `known` items."""
+        encoding, train = Encoding(self.encoding_of(view).nodes), self._train_tables
+        if view is self.view:
+            return train._replace(encoding=encoding, users=train.users._replace(owned=known))
+        return self._scorer.freeze(view, encoding, known, view.listed)
 
     @cached_property
     def _negatives(self) -> pd.Series:
@@ -70,28 +80,40 @@ class RankingEvaluator(Evaluator):
         rows, chosen = self.problem.rows, self.problem.split(split)
         return metrics.pairs_frame(rows, chosen[metrics.sample(rows.user[chosen], most_users)[0]])
 
-    def _lists(self, asked: pd.DataFrame, known: Graph) -> tuple[pd.DataFrame, np.ndarray]:
-        """The best `k` items of each user in `asked`, without their `known` ones; and the score of each of its rows."""
+    def _lists(self, frozen: Frozen, asked: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """The best `k` items of each user in `asked`, and the score of each of its rows."""
         user, item = asked["user"].to_numpy(), asked["item"].to_numpy()
         count, grouped = np.bincount(user), np.argsort(user, kind="stable")
         users = np.argsort(count, kind="stable")[(count == 0).sum() :].astype(np.int32)  # alike in size, to pad little
         pairs = Graph.of(self.problem.users, user[grouped], item[grouped])
-        frozen = self._frozen._replace(
-            encoding=Encoding(self.encoding.nodes), users=self._frozen.users._replace(owned=known)
-        )
-        items, edges, found = self._best(frozen, pairs, users)
+        everyone = Request.of(np.arange(self.problem.users))
+        if self.problem.dataset.timed:  # one traced function serves these lists and the next events'
+            everyone = everyone.with_events()
+        k, repeats = np.full_like(users, self._k), np.zeros(len(users), bool)
+        items, edges, found = self._best(frozen, everyone, pairs, users, k, repeats)
         scores = np.empty(len(asked), np.float32)
         scores[grouped[edges.numpy()]] = found.numpy()
         return metrics.list_frame(users, items.numpy()), scores
 
-    def _best_items(self, frozen: Frozen, pairs: Graph, users: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        def chunk(users: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            asked, nothing = graphs.all_neighbours(pairs, users), tf.zeros_like(users)
-            conditions = Conditions(nothing + self._k, nothing[:, None], nothing > 0)
-            request = Request(users, tf.cast(nothing, tf.float32))
-            items, scores, _ = self._scorer.candidates_for(frozen, request, conditions, asked.nodes)
+    def _next_events(self, frozen: Frozen, view: View, split: int) -> pd.DataFrame:
+        """Each sampled event is asked about at its own moment, as `feed` would be."""
+        questions = next_event.sample_questions(self.problem, split)
+        request, rows = moments(view, questions.events, exact=True)
+        no_pairs = Graph.of(len(request.user), rows[:0], rows[:0])
+        items, _, _ = self._best(frozen, request, no_pairs, rows, np.full_like(rows, next_event.K), questions.repeats)
+        return next_event.ranks(view, questions, items.numpy())
+
+    def _best_items(
+        self, frozen: Frozen, request: Request, pairs: Graph, rows: tf.Tensor, k: tf.Tensor, repeats: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        """The lists of these `rows` of `request`; and the positions and scores of those rows' edges in `pairs`."""
+        width = tf.reduce_max(k)
+
+        def chunk(rows: tf.Tensor, k: tf.Tensor, repeats: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            asked, conditions = graphs.all_neighbours(pairs, rows), Conditions(k, tf.zeros_like(k)[:, None], repeats)
+            items, scores, _ = self._scorer.candidates_for(frozen, take_rows(request, rows), conditions, asked.nodes)
             end, real = tf.shape(items)[1] - tf.shape(asked.nodes)[1], tf.where(asked.present)
-            best, _ = top_k.ordered(items[:, :end], scores[:, :end], self._k)
+            best, _ = top_k.ordered(items[:, :end], scores[:, :end], width)
             return best, tf.gather_nd(asked.edges, real), tf.gather_nd(scores[:, end:], real)
 
-        return in_chunks(chunk, self._scorer.lists_at_once, users)
+        return in_chunks(chunk, self._scorer.lists_at_once, rows, k, repeats)

@@ -1,4 +1,4 @@
-"""The popularity baseline's lists, and the fixed negatives of the AUC."""
+"""The lists of the popularity and trending baselines, and the fixed negatives of the AUC."""
 
 import numpy as np
 
@@ -8,9 +8,13 @@ from models.data.view import View
 
 def popular_lists(view: View, known: Graph, users: np.ndarray, k: int) -> np.ndarray:
     """`[B, k]`: the most liked items that each user lacks, padded with 0."""
-    catalogue = np.flatnonzero(view.listed)
-    catalogue = catalogue[np.argsort(-view.popularity[catalogue], kind="stable")]
-    return _lacked(view, catalogue, known, users[:, None], np.arange(k))
+    return _lacked(view, _ordered(view, view.popularity), known, users[:, None], np.arange(k))
+
+
+def trending_lists(view: View, barred: Graph, k: int) -> np.ndarray:
+    """`[B, k]`: for each node of `barred`, the other items that were liked most of late, padded with 0."""
+    rows = np.arange(len(barred.count))[:, None]
+    return _lacked(view, _ordered(view, view.current_popularity), barred, rows, np.arange(k))
 
 
 def fixed_negatives(view: View, known: Graph, users: np.ndarray) -> np.ndarray:
@@ -19,6 +23,11 @@ def fixed_negatives(view: View, known: Graph, users: np.ndarray) -> np.ndarray:
     has = np.bincount(known.owner, view.listed[known.target], len(known.count))
     nth = np.random.default_rng(0).random(len(users)) * (len(catalogue) - has[users])
     return _lacked(view, catalogue, known, users, nth.astype(np.int64))
+
+
+def _ordered(view: View, scores: np.ndarray) -> np.ndarray:
+    catalogue = np.flatnonzero(view.listed)
+    return catalogue[np.argsort(-scores[catalogue], kind="stable")]
 
 
 def _lacked(view: View, catalogue: np.ndarray, known: Graph, users: np.ndarray, nth: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Puts the held-out rows to the measured model and to the trivial baseline."""
+"""Puts the held-out rows to the measured model and to the baselines."""
 
 from typing import Any
 
@@ -7,12 +7,13 @@ import pandas as pd
 
 from features.core.dataset import EVIDENCE, TEST, TRAIN, VALIDATION
 from models.data.problem import ABSENT
+from models.data.view import View
 from models.evaluation.evaluator import Evaluator
 from pipeline.runs.record import Record
 
 
 def record_answers(evaluator: Evaluator, run: dict[str, Any]) -> Record:
-    problem, view, dataset = evaluator.problem, evaluator.view, evaluator.problem.dataset
+    problem, dataset = evaluator.problem, evaluator.problem.dataset
     rows = pd.DataFrame({name: getattr(dataset.rows, name) for name in ("user", "item", "rating")})
     answers = {split: evaluator.answers(split) for split in (VALIDATION, TEST) if len(problem.split(split))}
     measured = pd.concat(answer.rows for answer in answers.values())
@@ -22,8 +23,20 @@ def record_answers(evaluator: Evaluator, run: dict[str, Any]) -> Record:
         rows["negative"] = rows["negative"].fillna(0).astype(np.int32)
     rows = rows[(dataset.rows.role != EVIDENCE) | rows["rating"].notna()]
     lists = pd.concat(answer.lists.assign(split=split) for split, answer in answers.items())
-    interactions = view.count("users", view.roles != ABSENT).astype(int)
-    users = pd.DataFrame(
-        {"id": dataset.users.ids, "interactions": interactions, "friends": np.diff(view.trust().indptr)}
+    asked = [each.next_events.assign(split=split) for split, each in answers.items() if each.next_events is not None]
+    users = _sizes(evaluator.view).assign(id=dataset.users.ids)
+    if dataset.timed:
+        users = users.join(_sizes(evaluator.view_for(TEST)).add_prefix("test_"))
+    return Record(
+        run | {"timed": dataset.timed},
+        users,
+        pd.DataFrame({"id": dataset.items.ids}),
+        rows.reset_index(drop=True),
+        lists,
+        pd.concat(asked) if asked else None,
     )
-    return Record(run, users, pd.DataFrame({"id": dataset.items.ids}), rows.reset_index(drop=True), lists)
+
+
+def _sizes(view: View) -> pd.DataFrame:
+    interactions = view.count("users", view.roles != ABSENT).astype(int)
+    return pd.DataFrame({"interactions": interactions, "friends": np.diff(view.trust().indptr)})

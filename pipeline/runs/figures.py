@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from features.core.dataset import SPLITS, TEST, VALIDATION
-from models.tasks import metrics
-from pipeline.runs.record import Record
+from models.tasks import metrics, next_event
+from pipeline.runs.record import Record, is_timed
 
 GROUPS = 4
 
@@ -31,14 +31,18 @@ def unit_values(record: Record, split: int, system: str = "score") -> pd.DataFra
     return record.task.metrics(truth(record, split), lists, system, record.run["settings"]["k"])
 
 
-def breakdown(record: Record, values: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
-    """Users in up to four groups by their number of interactions, and of friends, with each metric's quartiles."""
+def breakdown(record: Record, values: pd.DataFrame, split: int | None = None) -> dict[str, list[dict[str, Any]]]:
+    """Users in up to four groups by their number of interactions, and of friends, with each metric's quartiles.
+
+    The numbers are those that the model knew when it answered `split`, by default the final one.
+    """
+    prefix = "test_" if is_timed(record.run) and (split or final_split(record)) == TEST else ""
     per_user = values.groupby(level=0).mean()
     if "rmse" in per_user:
         per_user["rmse"] **= 0.5
     found: dict[str, list[dict[str, Any]]] = {}
     for name in ("interactions", "friends"):
-        size = record.users[name].loc[per_user.index]
+        size = record.users[prefix + name].loc[per_user.index]
         edges = np.unique(np.quantile(size, np.arange(1, GROUPS) / GROUPS, method="lower"))
         found[name] = [
             {
@@ -63,7 +67,22 @@ def figures(record: Record) -> dict[str, Any]:
         ours, theirs = unit_values(record, split), unit_values(record, split, "baseline")
         found[SPLITS[split]], found["baseline"][SPLITS[split]] = metrics.average(ours), metrics.average(theirs)
         found["against_baseline"][SPLITS[split]] = metrics.paired_test(ours[name], theirs[name])
-        found["breakdown"][SPLITS[split]] = breakdown(record, ours)
+        found["breakdown"][SPLITS[split]] = breakdown(record, ours, split)
+    by_split = () if record.next_events is None else record.next_events.groupby("split")
+    found["next_event"] = {SPLITS[split]: _next_event_figures(asked) for split, asked in by_split}
+    return found | {"timed": is_timed(record.run)}
+
+
+def _next_event_figures(asked: pd.DataFrame) -> dict[str, Any]:
+    """For each metric: how many events were asked about, the model's mean, and each baseline's with a paired test."""
+    ours = next_event.metrics(asked, "score")
+    found: dict[str, Any] = {
+        name: {"events": len(values), "model": float(values.mean()), "against": {}} for name, values in ours.items()
+    }
+    for baseline in next_event.BASELINES:
+        for name, theirs in next_event.metrics(asked, baseline).items():
+            found[name][baseline] = float(theirs.mean())
+            found[name]["against"][baseline] = metrics.paired_test(ours[name], theirs)
     return found
 
 
@@ -76,12 +95,35 @@ def table(found: dict[str, Any]) -> str:
         lines[other["split"], "other system"] = other["metrics"]
         tests.append((other["split"], "the other system", other["paired"]))
     text = [pd.DataFrame(lines).T.to_string(float_format="{:.4f}".format, na_rep="")]
-    for split, name, test in tests:
-        text.append(
-            f"{split} {found['headline']}, {found['model']} minus {name}: {test['difference']:+.4f} "
-            f"(95% interval {test['low']:+.4f} to {test['high']:+.4f}, p = {test['p_value']:.2g})"
-        )
-    return "\n".join(text)
+    text += [_in_words(f"{split} {found['headline']}", found["model"], name, test) for split, name, test in tests]
+    if found["timed"] and found["test"]:
+        text.append("The data is timed, so the test answers draw on the train and validation events.")
+    return "\n".join(text + _next_event_lines(found))
+
+
+def _next_event_lines(found: dict[str, Any]) -> list[str]:
+    """The table of every split, and the paired tests of the last split's hit rates."""
+    if not found["next_event"]:
+        return []
+    lines = {(split, name): line for split, each in found["next_event"].items() for name, line in each.items()}
+    frame = pd.DataFrame(lines.values(), pd.MultiIndex.from_tuples(lines))
+    frame = frame.filter(["model", *next_event.BASELINES, "events"]).rename(columns={"model": found["model"]})
+    split, last = list(found["next_event"].items())[-1]
+    tests = [
+        _in_words(f"{split} {name}", found["model"], baseline, test)
+        for name, line in last.items()
+        if "_hit@" in name
+        for baseline, test in line["against"].items()
+    ]
+    title = "The next event, each asked about at its own moment:"
+    return ["", title, frame.to_string(float_format="{:.4f}".format, na_rep=""), *tests]
+
+
+def _in_words(metric: str, ours: str, theirs: str, test: dict[str, float]) -> str:
+    return (
+        f"{metric}, {ours} minus {theirs}: {test['difference']:+.4f} "
+        f"(95% interval {test['low']:+.4f} to {test['high']:+.4f}, p = {test['p_value']:.2g})"
+    )
 
 
 def breakdown_table(found: dict[str, Any]) -> str:
