@@ -6,7 +6,7 @@ from pydantic import Field
 
 from models.settings import Settings
 
-RatingSignals = Literal["levels", "company", "low_rank", "social", "recency"]
+RatingSignals = Literal["levels", "company", "low_rank", "social", "recency", "attributes"]
 RankingSignals = Literal[
     "two_hop", "neighbours", "low_rank", "least_squares", "friends", "friends_of_friends", "recency"
 ]

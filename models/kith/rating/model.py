@@ -11,6 +11,7 @@ from models.data.view import View
 from models.framework import tf
 from models.heads import losses
 from models.kith.network import SignalNetwork
+from models.kith.rating.attributes import effect_sums
 from models.kith.rating.factors import CIRCLE_SHRINKAGE, FACTOR_RIDGE, OPINION_SHRINKAGE
 from models.kith.rating.levels import level_labels, rating_levels
 from models.kith.rating.tables import Tables, rating_tables
@@ -53,6 +54,7 @@ class Kith(SignalNetwork):
         of_pair = [
             *(PRODUCTS if tables.factors else ()),
             *(("user_response", "item_response") * bool(tables.responses)),
+            *sorted(tables.effects),
         ]
         ratings = problem.rows.rating[problem.split(TRAIN)]
         labels, levels = problem.standardised(ratings), problem.standardised(rating_levels(ratings))
@@ -96,6 +98,7 @@ class Kith(SignalNetwork):
         if tables.responses:  # each side's response, times the other side's bias
             signals["user_response"] = tf.gather(tables.responses.user, each_user)[..., None] * item[..., :1]
             signals["item_response"] = tf.gather(tables.responses.item, items)[..., None] * user[..., :1]
+        signals |= {name: effect_sums(tables.effects[name], users, items) for name in sorted(tables.effects)}
         return signals | {"user": user, "item": item}
 
     def _friends_who_rated(self, tables: Tables, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from features.core.graph import Graph
 from models.data.requests import NOTHING
 from models.data.view import MEMORIES, View
+from models.kith.rating.attributes import Attributes, Effects, expected_bias, user_effects
 from models.kith.rating.factors import Factors, factor_tables
 from models.kith.settings import RatingSettings
 from models.layers.products import BiasTerms
@@ -28,6 +29,7 @@ class Tables(NamedTuple):
     people: Graph  # each user's circle with the links' weights, then each item's raters with their residuals
     people_keys: AnyLength  # each of those edges as one ascending number, so that two lists meet by binary search
     history: Graph  # each user's items, with their residuals
+    effects: dict[str, Effects]  # by the name of their signal; empty without `attributes`
 
 
 class Side:
@@ -79,6 +81,14 @@ def rating_tables(view: View, settings: RatingSettings) -> tuple[Tables, list[st
             side.columns["taste_bias"] = _bias_from_taste(taste, side)
     if "company" not in without:
         responses = BiasTerms(*(side.columns["bias_response"].astype(np.float32) for side in (users, items)))
+    effects = {}
+    if "attributes" not in without and (attributes := Attributes.of(view.dataset.item_table)).kinds():
+        share = items.count / (items.count + problem.ridges[0, 1])
+        expected = expected_bias(attributes, items.bias, share)
+        shift = (1 - share) * expected  # of an item's bias, had it been shrunk towards `expected` and not towards 0
+        items.columns |= {"attribute_bias": expected, "attribute_shift": shift}
+        rest = sp.csr_array((residual - shift[item], rated.indices, rated.indptr), rated.shape)
+        effects = {f"own_{kind}": user_effects(matrix, rated, rest) for kind, matrix in attributes.kinds().items()}
     user_signals, item_signals = (np.stack(list(side.columns.values()), 1, dtype=np.float32) for side in (users, items))
     people, keys = _searchable(sp.vstack([circle, residuals.T], "csr"))
     tables = Tables(
@@ -90,6 +100,7 @@ def rating_tables(view: View, settings: RatingSettings) -> tuple[Tables, list[st
         people,
         keys,
         Graph.of(problem.users, user, item, residual[:, None]),
+        effects,
     )
     return tables, [f"{side.name}_{name}" for side in (users, items) for name in side.columns]
 
