@@ -158,3 +158,12 @@ def test_a_run_reports_the_ranks_that_single_requests_get(timed_data, tmp_path, 
     assert "test next_any_hit@10, hosr minus habits" in capsys.readouterr().out
     main(["--run", str(tmp_path), "--json"])
     assert json.loads(capsys.readouterr().out)["next_event"]["test"] == found
+
+
+def test_a_user_with_no_past_gets_the_trending_list(problem):
+    events, view = problem.dataset.events, view_for(problem, VALIDATION)
+    first = np.flatnonzero((np.diff(events.user, prepend=0) > 0) & (problem.event_roles == GOAL))[:20]
+    view.events = view.events & ~np.isin(events.user, events.user[first])
+    found = next_event.ranks(view, next_event.Questions(first, np.ones(20, bool)), np.zeros((20, 10), int))
+    assert found["trending"].any()
+    np.testing.assert_array_equal(found["trending"], found["habits"])
