@@ -23,7 +23,8 @@ K, HISTORY, HELD_OUT = 20, 5, 0.1
 def recall(run: Path, truth: pd.DataFrame, **fields: pd.Series) -> float:
     """Each field is indexed by user."""
     users = truth["user"].unique()
-    lists = recommend(run, requests=pd.DataFrame(fields).reindex(users), k=K)
+    requests = pd.DataFrame(fields).reindex(users).reset_index(drop=True)  # a named index would count as a column
+    lists = recommend(run, requests=requests, k=K)
     return float(list_quality(truth, lists.assign(user=users[lists["request"] - 1]), K)[f"recall@{K}"].mean())
 
 

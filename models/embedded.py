@@ -18,7 +18,7 @@ from models.layers.embedding import NodeEmbedding
 from models.layers.noise import Noise
 from models.layers.products import bias_sum, dot
 from models.query import build_query
-from models.recommender import Encoding, Prediction, Recommender
+from models.recommender import Encoding, Prediction, Recommender, Source
 from models.settings import EmbeddingSettings
 from models.trainable import Batch, Examples, Losses, Part, TrainingSet
 
@@ -55,9 +55,9 @@ class EmbeddingModel(Recommender):
     def product(self, encoding: Encoding) -> Product:
         return Product(encoding.queries.vectors, encoding.nodes.keys)
 
-    def retrieve(self, encoding: Encoding) -> tf.Tensor:
+    def retrieve(self, encoding: Encoding) -> list[Source]:
         queries, keys = self.product(encoding)
-        return tf.matmul(queries, keys.columns)
+        return [Source(tf.matmul(queries, keys.columns))]
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
         (queries, keys), biases = self.product(encoding), encoding.nodes.biases

@@ -21,6 +21,13 @@ class Encoding(NamedTuple):
     queries: Any = NOTHING  # what depends on one query
 
 
+class Source(NamedTuple):
+    """One way of finding candidates."""
+
+    scores: tf.Tensor  # [Q, at least I]
+    share: float = 1.0  # of the model's `candidates`. A model's shares add up to 1 or more.
+
+
 class Prediction(NamedTuple):
     parts: dict[str, tf.Tensor]  # each [B, N]; they add up to the score
     details: Any = None  # what the loss or the explanation needs from the same pass
@@ -59,11 +66,14 @@ class Recommender(Trainable):
         candidates: How many retrieved items `forward` scores for a list. None means that `retrieve` is exact.
         latest: How many of a query's items `Query.latest` holds.
         log_length: How many of its events `Query.log` holds.
+        answers_blank: Whether the model has learned from users of whom nothing is known.
+            If not, they get what is popular.
     """
 
     capacity = Capacity()
     candidates: int | None = None
     latest = log_length = 0
+    answers_blank = False
 
     def tables(self, view: View) -> Any:
         """The arrays and graphs that `encode` reads."""
@@ -80,8 +90,8 @@ class Recommender(Trainable):
         """The `Encoding.queries` of any users, known or not. Only the ranking task calls this."""
         raise NotImplementedError
 
-    def retrieve(self, encoding: Encoding) -> tf.Tensor:
-        """`[Q, at least I]`: quick scores of all items, which pick the candidates. Only the ranking task calls this."""
+    def retrieve(self, encoding: Encoding) -> list[Source]:
+        """Quick scores of all items, which pick the candidates. Only the ranking task calls this."""
         raise NotImplementedError
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:

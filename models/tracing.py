@@ -22,14 +22,18 @@ def traced(function: Any, compiled: bool = False) -> Any:
 
 
 def any_length(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Trace `function(tables, *rest)` once, for any length of the arrays in `rest` and of the graphs in `tables`."""
-    concrete: list[Any] = []
+    """Trace `function(tables, *rest)` once, for any length of the arrays in `rest` and of the graphs in `tables`.
+
+    It is traced again only if one of the other tables changes its shape.
+    """
+    traces: dict[tuple[tf.TensorSpec, ...], Any] = {}
 
     def call(tables: Any, *rest: Any) -> Any:
-        inputs = as_tensors((tables, *rest))
-        if not concrete:
-            concrete.append(traced(function).get_concrete_function(_table_specs(inputs[0]), *free_specs(inputs[1:])))
-        return concrete[0](*inputs)
+        tables, rest = as_tensors((tables, rest))
+        specs = _table_specs(tables), *free_specs(rest)
+        if (key := tuple(tf.nest.flatten(specs))) not in traces:
+            traces[key] = traced(function).get_concrete_function(*specs)
+        return traces[key](tables, *rest)
 
     return call
 

@@ -29,8 +29,8 @@ def tag_matrix(table: ItemTable) -> sp.csr_array:
         elif isinstance(column, CategoryColumn | BooleanColumn):
             codes = column.codes if isinstance(column, CategoryColumn) else column.values - 1
             given = np.flatnonzero(codes >= 0)
-            entries = np.ones(len(given), np.float32), (given, codes[given])
-            parts.append(sp.csr_array(entries, (items, int(codes.max(initial=0)) + 1)))
+            cells = np.ones(len(given), np.float32), (given, codes[given])
+            parts.append(sp.csr_array(cells, (items, int(codes.max(initial=0)) + 1)))
     tags = sp.hstack([sp.csr_array((items, 0), dtype=np.float32), *parts], "csc")
     count = np.diff(tags.indptr)
     order = np.argsort(-count, kind="stable")
@@ -39,7 +39,7 @@ def tag_matrix(table: ItemTable) -> sp.csr_array:
 
 def number_columns(table: ItemTable) -> dict[str, np.ndarray]:
     """Each `[I]`: the first columns of numbers as normal scores, which no unit changes. A missing one is 0."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, column in table.columns.items():
         if isinstance(column, NumberColumn) and name not in COORDINATES and len(found) < MOST_NUMBERS:
             given, scores = ~np.isnan(column.values), np.zeros(len(column.values), np.float32)
@@ -52,8 +52,8 @@ def number_columns(table: ItemTable) -> dict[str, np.ndarray]:
 def places(table: ItemTable) -> Places | None:
     """None unless two items have coordinates. A straight line between near places is their distance on the map."""
     columns = [column.values for name in COORDINATES if isinstance(column := table.columns.get(name), NumberColumn)]
-    if len(columns) < 2 or (given := ~np.isnan(columns).any(0)).sum() < 2:
+    if len(columns) < 2 or (given := ~np.isnan(columns[0] + columns[1])).sum() < 2:
         return None
-    north, east = np.radians(np.nan_to_num(columns))
+    north, east = (np.radians(np.nan_to_num(column)) for column in columns)
     points = np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
     return Places(EARTH_RADIUS * points * given[:, None], given)

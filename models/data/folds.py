@@ -16,9 +16,13 @@ class Fold(NamedTuple):
     rows: np.ndarray
     number: int | None  # of the prepared view
     before: float | None = None
+    new_items: np.ndarray | None = None  # [I], items whose events the view lacks
 
     def view(self) -> View:
-        return View(self.problem, self.number, self.before)
+        view = View(self.problem, self.number, self.before)
+        if self.new_items is not None:
+            view.events &= ~self.new_items[self.problem.dataset.events.item]
+        return view
 
 
 def prepared_folds(problem: Problem) -> list[Fold]:
@@ -42,6 +46,18 @@ def time_slices(problem: Problem, shares: np.ndarray) -> list[Fold]:
     number = _slice_numbers(problem, starts)
     slices = [Fold(problem, np.flatnonzero(train & (number == n)), None, start) for n, start in enumerate(starts, 1)]
     return [fold for fold in slices[::-1] if len(fold.rows)] or prepared_folds(problem)
+
+
+def new_item_folds(problem: Problem, count: int) -> list[Fold]:
+    """The first `count` tenths of the items, in a seeded order. Each fold has all the train rows of its items."""
+    tenth, train = (
+        np.random.default_rng(0).integers(10, size=problem.items),
+        problem.targets & (problem.splits == TRAIN),
+    )
+    hidden = ((tenth == n) & (np.arange(problem.items) > 0) for n in range(count))
+    view = problem.dataset.train_view
+    folds = (Fold(problem, np.flatnonzero(train & items[problem.rows.item]), view, new_items=items) for items in hidden)
+    return [fold for fold in folds if len(fold.rows)]
 
 
 def _slice_numbers(problem: Problem, starts: np.ndarray) -> np.ndarray:

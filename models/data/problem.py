@@ -71,6 +71,13 @@ class Problem:
         """Whether some event type is neither a goal nor a negative."""
         return bool((self.dataset.event_types.roles == EVIDENCE).any())
 
+    @cached_property
+    def has_repeats(self) -> bool:
+        """Whether users come back to their items in at least one train goal in a hundred."""
+        events = self.dataset.events
+        goals = events.row[(self.event_roles == GOAL) & (events.split == TRAIN)]
+        return bool(np.count_nonzero(np.bincount(goals)) <= 0.99 * len(goals))
+
     def split(self, split: int) -> np.ndarray:
         """The positions of a split's targets."""
         return np.flatnonzero(self.targets & (self.splits == split) & ~self.spent)

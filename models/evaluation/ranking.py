@@ -11,7 +11,6 @@ from features.core.graph import Graph
 from models.data.requests import Request, moments
 from models.data.view import View
 from models.evaluation.evaluator import Answers, Evaluator
-from models.evaluation.tracing import any_view
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.chunks import in_chunks
@@ -20,6 +19,7 @@ from models.recommender import Encoding, Recommender
 from models.scoring.ranking import RankingScorer
 from models.scoring.scorer import Conditions, Frozen
 from models.tasks import baselines, metrics, next_event
+from models.tracing import any_length
 from models.trainable import Validation
 
 STOPPING_USERS = 2500  # whose lists decide early stopping
@@ -30,7 +30,7 @@ AUC_ROWS = 100  # of a user
 class RankingEvaluator(Evaluator):
     def __init__(self, model: Recommender) -> None:
         super().__init__(model)
-        self._scorer, self._k, self._best = RankingScorer(model, None), model.settings.k, any_view(self._best_items)
+        self._scorer, self._k, self._best = RankingScorer(model, None), model.settings.k, any_length(self._best_items)
         self._train_tables = self._scorer.freeze(self.view, Encoding(()), self.problem.known(TRAIN), self.view.listed)
 
     @cached_property

@@ -8,11 +8,11 @@ import pandas as pd
 from features.core.dataset import VALIDATION
 from models.data.view import View
 from models.evaluation.evaluator import Answers, Evaluator
-from models.evaluation.tracing import any_view
 from models.recommender import Recommender
 from models.scoring.rating import RatingScorer
 from models.scoring.scorer import Frozen
 from models.tasks import metrics
+from models.tracing import any_length
 from models.trainable import Validation
 
 
@@ -20,7 +20,7 @@ class RatingEvaluator(Evaluator):
     def __init__(self, model: Recommender) -> None:
         super().__init__(model)
         scorer = RatingScorer(model, model.problem.dataset.train_scale)
-        self._scores = any_view(lambda frozen, users, items: scorer.shown(scorer.score_rows(frozen, users, items)))
+        self._scores = any_length(lambda frozen, users, items: scorer.shown(scorer.score_rows(frozen, users, items)))
 
     @cached_property
     def _validation_rows(self) -> pd.DataFrame:

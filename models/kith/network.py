@@ -52,27 +52,31 @@ class SignalNetwork(Recommender):
     def most_examples(self) -> int:
         raise NotImplementedError
 
+    def sample_signals(self, examples: Any) -> np.ndarray:
+        """Enough of the examples' signals to measure their centre and spread."""
+        return examples.signals
+
     def folds(self) -> list[Fold]:
         return time_slices(self.problem, CUTS) if self.problem.dataset.timed else prepared_folds(self.problem)
 
     def training_set(self) -> TrainingSet:
         """One part, since examples that carry their signals can mix across folds. The first fold sets their scale."""
-        found, rows = zip(*self._train_examples(), strict=True)
-        signals = found[0].signals.reshape(-1, len(self.signal_names))
+        found, rows = zip(*self.train_examples(), strict=True)
+        signals = self.sample_signals(found[0]).reshape(-1, len(self.signal_names))
         if len(signals):
             self.centre.assign(signals.mean(0, np.float64).astype(np.float32))
             self.spread.assign(np.maximum(signals.std(0, np.float64), 0.01).astype(np.float32))
-        train = _joined(found)
+        train = joined(found)
 
         @cache
         def parts(refit: bool) -> list[Part]:
             held_out = [self.fold_examples(held_out_fold(self.problem), self.most_examples)[0]] if refit else []
-            examples = _joined([train, *held_out])
+            examples = joined([train, *held_out])
             return [Part(lambda: Examples(examples), len(examples.signals))]
 
         return TrainingSet(parts, sum(rows))
 
-    def _train_examples(self) -> Iterator[tuple[Any, int]]:
+    def train_examples(self) -> Iterator[tuple[Any, int]]:
         """From as many folds as give enough."""
         room = self.most_examples
         for fold in self.folds():
@@ -100,5 +104,5 @@ class SignalNetwork(Recommender):
         return [LabelledAxis(w, "signals", 0, w is first, names) for w in (self.centre, self.spread, first)]
 
 
-def _joined(records: Sequence[Any]) -> Any:
+def joined(records: Sequence[Any]) -> Any:
     return records[0] if len(records) == 1 else tf.nest.map_structure(lambda *parts: np.concatenate(parts), *records)

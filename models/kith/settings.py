@@ -8,7 +8,21 @@ from models.settings import Settings
 
 RatingSignals = Literal["levels", "company", "low_rank", "social", "recency", "attributes"]
 RankingSignals = Literal[
-    "two_hop", "neighbours", "low_rank", "least_squares", "friends", "friends_of_friends", "recency"
+    "two_hop",
+    "neighbours",
+    "low_rank",
+    "least_squares",
+    "friends",
+    "friends_of_friends",
+    "recency",
+    "item_neighbours",
+    "sequence",
+    "habits",
+    "event_types",
+    "counts",
+    "tags",
+    "numbers",
+    "places",
 ]
 
 
@@ -43,7 +57,9 @@ class RankingSettings(KithSettings):
     steps: int = Field(110, ge=1)
     refit_epochs: int = Field(0, ge=0, description="The network holds nothing of any one user, so it needs no refit")
     candidates: int = Field(150, ge=1, description="Retrieved items that the network reorders for one list")
-    lists: int | None = Field(None, ge=1, description="The most lists to learn from; unset, 7,000 to 20,000 by size")
+    lists: int | None = Field(
+        None, ge=1, description="The most lists to learn from; unset, 14,000 to 45,000 by the kind of data"
+    )
     rank: int = Field(256, ge=1, description="The rank of the low-rank filter")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
 

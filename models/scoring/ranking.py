@@ -11,7 +11,7 @@ from models.scoring.scorer import Frozen, Retrieved, Scored, Scorer
 
 
 class RankingScorer(Scorer):
-    """No model trains on a *blank* query, a stranger who sends nothing. Its best answer is what is popular."""
+    """A *blank* query is a stranger who sends nothing. It gets what is popular, unless the model has learned better."""
 
     def task_tables(self, view: View) -> np.ndarray:
         return np.log1p(view.current_popularity)
@@ -19,12 +19,18 @@ class RankingScorer(Scorer):
     def score(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         distinct, rows = tf.unique(users)
         scores = self.model.forward(self._encode(frozen, self._stored(frozen, distinct)), rows, items).score
-        return tf.where(users[:, None] > 0, scores, tf.gather(frozen.task, items))
+        return tf.where(self._blank(users)[:, None], tf.gather(frozen.task, items), scores)
 
     def retrieve(self, frozen: Frozen, query: Query) -> Retrieved:
-        encoding, blank = self._encode(frozen, query), query.user + query.history.count + query.friends.count == 0
-        scores, rows = self.model.retrieve(encoding), tf.where(blank)
-        popularity = tf.pad(frozen.task, [[0, scores.shape[1] - self.problem.items]])
+        encoding, blank = (
+            self._encode(frozen, query),
+            self._blank(query.user + query.history.count + query.friends.count),
+        )
+        sources, rows = self.model.retrieve(encoding), tf.where(blank)
+
+        def with_popularity(scores: tf.Tensor) -> tf.Tensor:
+            popularity = tf.pad(frozen.task, [[0, scores.shape[1] - self.problem.items]])
+            return tf.tensor_scatter_nd_update(scores, rows, tf.tile(popularity[None], [tf.size(rows), 1]))
 
         def rescore(found: Scored) -> Scored:
             if not self.candidates:
@@ -32,14 +38,17 @@ class RankingScorer(Scorer):
             own = self.model.forward(encoding, tf.range(tf.size(blank)), found.items).score
             return Scored(found.items, tf.where(blank[:, None], found.scores, own))
 
-        return Retrieved(
-            tf.tensor_scatter_nd_update(scores, rows, tf.tile(popularity[None], [tf.size(rows), 1])), rescore
-        )
+        if not self.model.answers_blank:
+            sources = [source._replace(scores=with_popularity(source.scores)) for source in sources]
+        return Retrieved(sources, rescore)
+
+    def _blank(self, known: tf.Tensor) -> tf.Tensor:
+        return (known == 0) & (not self.model.answers_blank)
 
     def explain(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, Explanation]:
         found = self.model.explain(self._encode(frozen, self._stored(frozen, users)), tf.range(tf.size(users)), items)
-        parts = {name: tf.where(users > 0, part, 0.0) for name, part in found.parts.items()}
-        parts["popularity"] = tf.where(users > 0, 0.0, tf.gather(frozen.task, items))
+        parts = {name: tf.where(self._blank(users), 0.0, part) for name, part in found.parts.items()}
+        parts["popularity"] = tf.where(self._blank(users), tf.gather(frozen.task, items), 0.0)
         return sum(parts.values()), found._replace(parts=parts)
 
     def shown(self, scores: tf.Tensor) -> tf.Tensor:

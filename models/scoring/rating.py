@@ -4,7 +4,7 @@ from models.data.view import View
 from models.framework import tf
 from models.layers import top_k
 from models.query import Query
-from models.recommender import Explanation
+from models.recommender import Explanation, Source
 from models.scoring.scorer import Frozen, Retrieved, Scored, Scorer
 from models.scoring.take_up import TakeUp, fit_take_up, take_up_logits, take_up_tables
 
@@ -35,7 +35,7 @@ class RatingScorer(Scorer):
             ratings = self.score(frozen, query.user, found.items)
             return Scored(found.items, found.scores + tf.math.log_sigmoid(LIKING_SLOPE * ratings), ratings)
 
-        return Retrieved(take_up_logits(frozen.task, query), rescore)
+        return Retrieved([Source(take_up_logits(frozen.task, query))], rescore)
 
     def explain(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, Explanation]:
         found, step, middle = self.model.explain(frozen.encoding, users, items), self.problem.step, self.problem.middle

@@ -13,7 +13,8 @@ from models.framework import tf
 from models.layers import top_k
 from models.layers.chunks import in_chunks
 from models.query import Query, build_query, owned_cells
-from models.recommender import Encoding, Explanation, Recommender
+from models.recommender import Encoding, Explanation, Recommender, Source
+from models.retrieval import pick_candidates
 from models.tracing import as_tensors
 
 CELLS_AT_ONCE = 3 << 19  # queries times catalogue: 6 MiB of scores, which stay in a CPU's cache
@@ -55,7 +56,7 @@ class Scored(NamedTuple):
 
 
 class Retrieved(NamedTuple):
-    scores: tf.Tensor  # [Q, at least I], which pick the candidates
+    sources: list[Source]
     rescore: Callable[[Scored], Scored]  # from the candidates' retrieval scores to their final ones
 
 
@@ -117,15 +118,12 @@ class Scorer(ABC):
         The items of `also [B, N]` follow the candidates, allowed or not.
         """
         retrieved = self.retrieve(frozen, build_query(frozen.users.profiles, request, self.model.latest))
-        k, scores = conditions.k, retrieved.scores
+        k, sources = conditions.k, retrieved.sources
         count = tf.maximum(2 * k, min(self.candidates, self.problem.items)) if self.candidates else k
-        unlisted = tf.pad(frozen.unlisted, [[0, scores.shape[1] - self.problem.items]], constant_values=top_k.BARRED)
         barred = [owned_cells(frozen.users.owned, request, conditions.repeats), top_k.cells(conditions.excluded)]
-        allowed = top_k.without_cells(tf.nn.bias_add(scores, unlisted), tf.concat(barred, 0))
-        items, best = top_k.best_items(allowed, tf.maximum(tf.reduce_max(count), 1))
-        items = tf.where(tf.range(tf.shape(items)[1]) < count[:, None], items, 0)
+        items, best = pick_candidates(sources, count, frozen.unlisted, tf.concat(barred, 0))
         if also is not None:
-            items, best = tf.concat([items, also], 1), tf.concat([best, top_k.take(scores, also)], 1)
+            items, best = tf.concat([items, also], 1), tf.concat([best, top_k.take(sources[0].scores, also)], 1)
         return retrieved.rescore(Scored(items, best))
 
     @property

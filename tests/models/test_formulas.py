@@ -3,12 +3,14 @@ import pytest
 
 from features.transforms import rebuild
 from models.data.view import View
+from models.kith.ranking.signals import SIGNALS
 from models.registry import TASKS, model_class
 from tests import small
 from tests.reference import models as reference
 
 CAPS = {"neighbours": 4, "history": 5, "width": 6}
 SMALL = {"danser": CAPS, "gdsrec": CAPS | {"hidden": 5}, "hosr": {}}
+NEED_MORE_DATA = {"no_attributes", *(f"no_{group.name}" for group in SIGNALS if group.reads_log)}  # see test_signals.py
 
 
 def pairs(data):
@@ -58,7 +60,9 @@ def test_every_variant_equals_its_formulas_and_learns(small_data, name, task, va
     assert model.compute_loss(batch) < before
 
 
-@pytest.mark.parametrize(("name", "task", "variant"), [each for each in variants("kith") if each[2] != "no_recency"])
+@pytest.mark.parametrize(
+    ("name", "task", "variant"), [each for each in variants("kith") if each[2] not in NEED_MORE_DATA]
+)
 def test_every_variant_of_kith_scores_otherwise(small_data, name, task, variant):
     default, model = (small.build(name, task, small_data, variant=chosen) for chosen in ("default", variant))
     view = View(model.problem, 3)

@@ -46,7 +46,7 @@ def test_on_small_data_the_filters_are_the_whole_products(tmp_path):
     degree = np.maximum((trust + trust.T > 0).sum(1), 1) ** 0.5
     circle, others = (trust + trust.T) / 2 / degree / degree[:, None], (liked[:, None] != liked).any(2)
 
-    tables, users = model.tables(view), np.flatnonzero(liked.sum(1))
+    tables, users = model.tables(view).shared, np.flatnonzero(liked.sum(1))
     filters = Filters(tables, build_query(profiles(view, view.roles), Request.of(users)), (), 1.0)
     found = filters.responses(tf.range(len(users)), tf.tile(tf.range(liked.shape[1])[None], [len(users), 1]))
     axes, factors = tables.item_axes.numpy(), tables.item_factors.numpy()

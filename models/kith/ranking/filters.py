@@ -55,7 +55,7 @@ class Filters:
             self._votes |= self._social_poll(self._heaviest(further, query.user, ACQUAINTANCES), "friends_of_friends")
 
         self._taste = self.items.summed(tables.item_axes) / (tables.power + RIDGE)
-        self._taste_size = self._size(self._taste)
+        self._taste_size = self.size(self._taste)
         self._blend = (self._taste + 0.5 * _leading(self._taste, BANDS[-1])) / self._taste_size[:, None]
         # A ridge auto-encoder scales each axis by σ² / (σ² + λ). Beyond the truncation that is nearly σ² / λ, which
         # is the two-hop walk, so the walk minus its part on the leading axes completes the auto-encoder.
@@ -63,7 +63,9 @@ class Filters:
         if "two_hop" in self._votes:
             shape = [peers.size, min(PEERS, self._user_count)]
             axes = tf.cast(tf.gather(tables.user_axes, tf.reshape(peers.nodes, shape)), tf.float32)
-            self._blend -= self._tail[:, None] * tf.matmul(tf.reshape(peers.weights, shape)[:, None], axes)[:, 0]
+            self._blend -= (self._tail * tables.axes_unit)[:, None] * tf.matmul(
+                tf.reshape(peers.weights, shape)[:, None], axes
+            )[:, 0]
         self._blend *= float("low_rank" not in without)
 
     def _own_items(self, query: Query) -> tf.Tensor:
@@ -101,7 +103,7 @@ class Filters:
         """Each `[B, N]`, relative to its size. The first is the user's own part of the blend."""
         tables, scale = self._tables, tf.gather(self._tables.item_scale, items)
         votes = {name: top_k.take(vote.counts, items, rows) * scale for name, vote in self._votes.items()}
-        queries = {"blend": self._blend} | {name: query / self._size(query)[:, None] for name, query in self._bands()}
+        queries = {"blend": self._blend} | {name: query / self.size(query)[:, None] for name, query in self._bands()}
         products = tf.matmul(tf.gather(tables.item_axes, items), tf.gather(tf.stack(list(queries.values()), 2), rows))
         responses = dict(zip(queries, tf.unstack(products, axis=2), strict=True))
         responses["blend"] += tf.gather(tables.prior, items)
@@ -129,7 +131,8 @@ class Filters:
             return []
         bands = [("low_rank", self._taste), *((f"low_rank_{n}", _leading(self._taste, n)) for n in BANDS)]
         if "friends" not in self._without:
-            bands.append(("friends_low_rank", _leading(self.friends.summed(self._tables.user_axes), BANDS[-1])))
+            theirs = self.friends.summed(self._tables.user_axes) * self._tables.axes_unit
+            bands.append(("friends_low_rank", _leading(theirs, BANDS[-1])))
         return bands
 
     def _factors(self) -> tf.Tensor:
@@ -173,7 +176,7 @@ class Filters:
             if name not in self._without
         }
 
-    def _size(self, query: tf.Tensor) -> tf.Tensor:
+    def size(self, query: tf.Tensor) -> tf.Tensor:
         """The root mean square of a low-rank response over the catalogue."""
         return self._root_mean(tf.reduce_sum(tf.square(query) * self._tables.power, 1))
 

@@ -1,40 +1,49 @@
-"""`kith` on ranking: linear filters find candidates, and a small network reorders them."""
+"""`kith` on ranking: cheap signals find candidates, and a small network over the signals reorders them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.core.dataset import TRAIN
-from models.data.folds import Fold
+from models.data.folds import Fold, new_item_folds
 from models.data.problem import Problem
-from models.data.requests import Request, UserTables, moments, profiles, user_tables
+from models.data.requests import NOTHING, Request, user_tables
 from models.data.view import View
 from models.framework import tf
-from models.kith.network import SignalNetwork
+from models.kith.network import SignalNetwork, joined
+from models.kith.ranking.context import LOG_LENGTH, Context
 from models.kith.ranking.filters import Filters
 from models.kith.ranking.homophily import homophily
+from models.kith.ranking.lists import UNIT, ListMaker, Lists, timed_questions, user_questions
+from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items
+from models.kith.ranking.signals import SIGNALS
 from models.kith.ranking.tables import Tables, ranking_tables
 from models.kith.settings import RankingSettings
 from models.layers import graphs, top_k
 from models.layers.chunks import in_chunks
 from models.layers.noise import Noise
-from models.query import Query, build_query, owned_cells, take_rows
-from models.recommender import Capacity, Encoding, Explanation, Prediction, strongest
+from models.query import Query, build_query
+from models.recommender import Capacity, Encoding, Explanation, Prediction, Source, strongest
 from models.tasks import metrics
-from models.tracing import any_length, as_tensors, traced
+from models.tracing import as_tensors, traced
 from models.trainable import Losses, Validation
 
-CELLS_AT_ONCE = 1 << 21  # queries in a block times nodes, which sets the size of each filter
-RANDOM_NEGATIVES = 8  # in each list: they teach the network how to score items that are no candidates
+CELLS_AT_ONCE = 1 << 20  # queries in a block times nodes, which sets the size of each filter
+TIMED_LISTS, TIMED_WIDTH = 45_000, 64  # a next-event list has one target, so many short ones teach most
+TIMED_RIDGE = 6  # times the ridge, as there are about three times as many signals
+VALIDATION_EVENTS = 5000
 
 
-class Lists(NamedTuple):
-    """Training examples: each is one query's candidates, followed by the random negatives."""
+class Nodes(NamedTuple):
+    shared: Tables
+    groups: dict[str, Any]  # each group's own tables, by its name
 
-    signals: Any  # [B, N, signals]
-    label: Any  # [B, N], above 0 for a target
-    present: Any  # [B, N] bool
+
+class Queries(NamedTuple):
+    filters: Filters
+    responses: list[Response]
 
 
 class Kith(SignalNetwork):
@@ -42,132 +51,117 @@ class Kith(SignalNetwork):
 
     def __init__(self, problem: Problem, settings: RankingSettings) -> None:
         view = View(problem, problem.dataset.train_view)
-        alike, tables = homophily(view), as_tensors(ranking_tables(view, settings))
-        nobody = build_query(profiles(view, view.roles), Request.of(np.zeros(1)))
-        filters = Filters(tables, nobody, settings.without, alike)
-        signals = *filters.responses(nobody.user, nobody.user[None]), *tables.item_signals, *filters.facts()
-        super().__init__(problem, settings, tables, signals, 1)
-        self.homophily = alike
-        self.capacity = Capacity(32_768, int(np.clip(CELLS_AT_ONCE // (problem.users + problem.items), 8, 128)), 128)
-        self._candidate_signals = any_length(self._candidates)
+        groups = [group for kind in SIGNALS if kind.name not in settings.without and (group := kind(problem)).applies()]
+        alike, tables = homophily(view), as_tensors(_tables(view, settings, groups))
+        log_length = LOG_LENGTH if any(group.reads_log for group in groups) else 0
+        nobody = build_query(user_tables(view, NOTHING, log_length).profiles, Request.of(np.zeros(1)))
+        names = _features(
+            Encoding(tables, _respond(tables, nobody, settings, groups, alike)), nobody.user, nobody.user[None]
+        )
+        super().__init__(problem, settings, tables, list(names), 1)
+        self.homophily, self.groups, self.log_length = alike, groups, log_length
+        self.answers_blank = problem.dataset.timed
+        self.capacity = Capacity(32_768, int(np.clip(CELLS_AT_ONCE // (problem.users + problem.items), 16, 128)), 128)
+        self._make_lists = ListMaker(self, self.signals)
 
-    def build_tables(self, view: View) -> Tables:
-        return ranking_tables(view, self.settings)
+    def build_tables(self, view: View) -> Nodes:
+        return _tables(view, self.settings, self.groups)
 
-    def encode_query(self, nodes: Tables, query: Query, noise: Noise | None = None) -> Filters:
-        return Filters(nodes, query, self.settings.without, self.homophily)
+    def encode_query(self, nodes: Nodes, query: Query, noise: Noise | None = None) -> Queries:
+        return _respond(nodes, query, self.settings, self.groups, self.homophily)
 
-    def retrieve(self, encoding: Encoding) -> tf.Tensor:
-        return encoding.queries.retrieval()
+    def retrieve(self, encoding: Encoding) -> list[Source]:
+        """The filters have nothing to say of an item with no events, so among those the best fit comes first."""
+        filters, responses = encoding.queries
+        sources, taste = [source for response in responses for source in response.sources()], filters.retrieval()
+        if fits := [response.fit() for response in responses if response.fit]:
+            fit = math.prod(fits[1:], start=fits[0])
+            sources.append(Source(fit * (1 + encoding.nodes.shared.item_signals["popularity"]), 0.3))
+            taste += 1e-4 * fit
+        return [*sources, Source(taste, 0.6 if self.problem.dataset.timed else 1.0)]
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
-        return self._predict(self._signals(encoding, rows, items))
+        return self._predict(self.signals(encoding, rows, items))
 
-    def _signals(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-        """`[B, N, signals]`: the filters' responses, compressed; then what describes the item, and the query."""
-        tables, filters = encoding
-        responses = tf.stack(list(filters.responses(rows, items).values()), 2)
-        of_item = [
-            tf.gather(tables.item_signals[name], items) for name in self.signal_names if name in tables.item_signals
-        ]
-        of_query = tf.gather(tf.stack(list(filters.facts().values()), 1), rows[:, None] + tf.zeros_like(items))
-        return tf.concat([tf.sign(responses) * tf.math.log1p(tf.abs(responses)), tf.stack(of_item, 2), of_query], 2)
+    def signals(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """`[B, N, signals]`"""
+        found = _features(encoding, rows, items)
+        return tf.transpose(tf.stack([found[name] for name in self.signal_names]), [1, 2, 0])
 
     def _predict(self, signals: tf.Tensor) -> Prediction:
+        if signals.dtype == tf.int16:
+            signals = tf.cast(signals, tf.float32) * UNIT
         return Prediction({"base": signals[..., 0], "network": self.network(signals)[..., 0]})
 
     @property
     def most_examples(self) -> int:
         """On small data a fold's tables are cheap, so more folds are worth their time."""
-        return self.settings.lists or int(np.clip(1.5e9 / len(self.problem.split(TRAIN)), 7000, 20_000))
+        if self.settings.lists or self.problem.dataset.timed:
+            return self.settings.lists or TIMED_LISTS
+        return int(np.clip(3e9 / len(self.problem.split(TRAIN)), 14_000, 40_000 if len(self.groups) > 1 else 20_000))
+
+    def sample_signals(self, examples: Lists) -> np.ndarray:
+        step = len(examples.signals) // 4096 + 1
+        return examples.signals[::step][examples.present[::step]] * np.float32(UNIT)
+
+    def train_examples(self) -> Iterator[tuple[Lists, int]]:
+        """Timed data has new items of its own. Other data with attributes hides some items whole, to learn from."""
+        yield from super().train_examples()
+        described = any(group.name in ("tags", "numbers", "places") for group in self.groups)
+        for fold in new_item_folds(self.problem, 2) if described and not self.problem.dataset.timed else ():
+            yield self.fold_examples(fold, self.most_examples // 4)[::2]
 
     def fold_examples(self, fold: Fold, most: int) -> tuple[Lists, int, int]:
-        """A list for each query whose candidates hold one of its targets."""
-        view, rows = fold.view(), fold.rows
-        request, asker = self._requests(view, rows, self.problem.dataset.timed)
-        kept, tried = metrics.sample(asker, most)
-        _, lists = self._lists(view, self.tables(view), request, asker[kept], rows[kept])
-        return Lists(*(column[lists.label.any(1)] for column in lists)), tried, int(kept.sum())
+        """A list for each question whose candidates hold one of its targets."""
+        view, timed = fold.view(), self.problem.dataset.timed
+        questions = [user_questions(self.problem, fold.rows, most)]
+        if timed:
+            questions = list(timed_questions(view, fold.rows, min(most, self.most_examples * 2 // 5)))
+        listed, width = view.listed if fold.new_items is None else fold.new_items, TIMED_WIDTH if timed else 160
+        found = (lists for _, lists in self._make_lists(view, self.build_tables(view), listed, questions, width))
+        kept = joined([Lists(*(column[lists.label.any(1)] for column in lists)) for lists in found])
+        return kept, sum(asked.size for asked in questions), int(sum(asked.targets.count.sum() for asked in questions))
 
-    def validator(self, view: View, tables: Tables, rows: np.ndarray) -> Callable[[], Validation]:
-        """The validation users' signals are computed once too. Their likelihood is steadier than their recall."""
-        request, asker = self._requests(view, rows, by_moment=False)
-        items, lists = as_tensors(self._lists(view, tables, request, asker, rows))
-        truth, k = metrics.pairs_frame(self.problem.rows, rows), self.settings.k
+    def validator(self, view: View, tables: Nodes, rows: np.ndarray) -> Callable[[], Validation]:
+        """The validation lists' signals are computed once too. Their likelihood is steadier than their recall."""
+        users, k = user_questions(self.problem, rows, len(rows)), self.settings.k
+        ((items, by_user),), by_event = as_tensors(list(self._make_lists(view, tables, view.listed, [users], None))), []
+        if self.problem.dataset.timed:
+            events = list(timed_questions(view, rows, VALIDATION_EVENTS))[1:]
+            by_event = as_tensors(
+                [lists for _, lists in self._make_lists(view, tables, view.listed, events, TIMED_WIDTH)]
+            )
+        truth = metrics.pairs_frame(self.problem.rows, rows)
 
         @traced
-        def judge() -> tuple[tf.Tensor, tf.Tensor]:
-            scores = self._predict(lists.signals).score
-            best, _ = top_k.ordered(items[:, :-RANDOM_NEGATIVES], scores[:, :-RANDOM_NEGATIVES], k)
-            return -tf.reduce_mean(_list_losses(scores, lists)), best
+        def judge(lists: Lists) -> tuple[tf.Tensor, tf.Tensor]:
+            scores = in_chunks(lambda signals: self._predict(signals).score, 64, lists.signals)
+            return -tf.reduce_mean(_list_losses(scores, lists)), scores
 
         def validate() -> Validation:
-            likelihood, best = judge()
-            found = metrics.average(metrics.list_quality(truth, metrics.list_frame(request.user, best.numpy()), k))
-            return Validation({"log_likelihood": float(likelihood)} | found, "log_likelihood")
+            (likelihood, scores), *others = (judge(lists) for lists in (by_user, *by_event))
+            best = metrics.list_frame(users.request.user, top_k.ordered(items, scores, k)[0].numpy())
+            mean = float(np.mean([likelihood, *(each for each, _ in others)]))
+            return Validation(
+                {"log_likelihood": mean} | metrics.average(metrics.list_quality(truth, best, k)), "log_likelihood"
+            )
 
         return validate
-
-    def _requests(self, view: View, rows: np.ndarray, by_moment: bool) -> tuple[Request, np.ndarray]:
-        """The requests that the target `rows` answer, and each row's request."""
-        if by_moment:
-            return moments(view, self.problem.events_of(rows))
-        users, asker = np.unique(self.problem.rows.user[rows], return_inverse=True)
-        return Request.of(users), asker
-
-    def _lists(
-        self, view: View, tables: Tables, request: Request, asker: np.ndarray, rows: np.ndarray
-    ) -> tuple[np.ndarray, Lists]:
-        """The items of each distinct `asker`'s list, and what the network needs to learn from them."""
-        asking, targets = np.unique(asker, return_counts=True)
-        listed = np.flatnonzero(view.listed) if view.listed.any() else 1
-        drawn = np.random.default_rng(0).choice(listed, (len(asking), RANDOM_NEGATIVES)).astype(np.int32)
-        stored = (
-            tables,
-            user_tables(view, view.problem.owned(view.events), self.log_length),
-            top_k.unlisted(view.listed),
-        )
-        if self.problem.dataset.timed:  # one traced function serves the folds and the validation
-            request = request.with_events()
-        items, signals = (
-            each.numpy() for each in self._candidate_signals(stored, request, asking.astype(np.int32), drawn)
-        )
-
-        span = np.int64(self.problem.items)
-        hits = np.isin(asking[:, None] * span + items, asker * span + self.problem.rows.item[rows])
-        present = items > 0
-        present[:, -RANDOM_NEGATIVES:] &= ~hits[:, -RANDOM_NEGATIVES:]
-        # Recall weighs users equally and the likelihood weighs rows equally; the root lies between.
-        return items, Lists(signals, (hits & present) / np.sqrt(targets, dtype=np.float32)[:, None], present)
-
-    def _candidates(
-        self, stored: tuple[Tables, UserTables, tf.Tensor], request: Request, asking: tf.Tensor, drawn: tf.Tensor
-    ) -> Any:
-        tables, users, unlisted = stored
-
-        def chunk(asking: tf.Tensor, drawn: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            asked = take_rows(request, asking)
-            encoding = Encoding(tables, self.encode_query(tables, build_query(users.profiles, asked)))
-            scores = top_k.without_cells(self.retrieve(encoding) + unlisted, owned_cells(users.owned, asked))
-            items, _ = top_k.best_items(scores, self.settings.candidates)
-            items = tf.concat([items, tf.where(top_k.take(scores, drawn) > top_k.BARRED / 2, drawn, 0)], 1)
-            return items, self._signals(encoding, tf.range(tf.size(asking)), items)
-
-        return in_chunks(chunk, self.capacity.queries, asking, drawn)
 
     def example_losses(self, encoded: Any, examples: Lists, noise: Noise) -> Losses:
         loss = _list_losses(self._predict(examples.signals).score, examples)
         return Losses(loss, loss)
 
+    def penalty(self) -> tf.Tensor:
+        return super().penalty() * (TIMED_RIDGE if self.problem.dataset.timed else 1)
+
     def explain(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> Explanation:
-        """Each friend's and item's weight in the filters, times the score's gradient in that weight.
+        """Each friend's and item's weight in the collaborative filters, times the score's gradient in that weight.
 
         Each row must be a query of its own, in order.
         """
-        prediction, inputs = (
-            self.forward(encoding, rows, items[:, None]),
-            (encoding.queries.friends, encoding.queries.items),
-        )
+        prediction, filters = self.forward(encoding, rows, items[:, None]), encoding.queries.filters
+        inputs = filters.friends, filters.items
         gradients = tf.gradients(prediction.score, [each.weights for each in inputs], unconnected_gradients="zero")
         named = []
         for each, gradient in zip(inputs, gradients, strict=True):
@@ -182,6 +176,28 @@ class Kith(SignalNetwork):
 
     def learned(self, encoding: Encoding) -> dict[str, Any]:
         return {"homophily": self.homophily}
+
+
+def _tables(view: View, settings: RankingSettings, groups: list[Signal]) -> Nodes:
+    shared = ranking_tables(view, settings)
+    return Nodes(shared, {group.name: group.build(view, shared) for group in groups})
+
+
+def _respond(nodes: Nodes, query: Query, settings: RankingSettings, groups: list[Signal], alike: float) -> Queries:
+    filters = Filters(nodes.shared, query, settings.without, alike)
+    context, tables = Context(nodes.shared, query, filters), nodes.groups
+    return Queries(filters, [group.respond(tables[group.name], context) for group in groups])
+
+
+def _features(encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> Features:
+    """Each `[B, N]`. The first is the base that the network adds to."""
+    filters, responses = encoding.queries
+    each_row = rows[:, None] + tf.zeros_like(items)
+    found = {name: compressed(response) for name, response in filters.responses(rows, items).items()}
+    found |= of_items(encoding.nodes.shared.item_signals, items) | of_items(filters.facts(), each_row)
+    for response in responses:
+        found |= response.features(rows, items) | of_items(response.facts, each_row)
+    return found
 
 
 def _list_losses(scores: tf.Tensor, lists: Lists) -> tf.Tensor:

@@ -22,7 +22,8 @@ class Tables(NamedTuple):
     """`N` is the degree-normalised matrix of liked rows. A user's *circle* is their friends and their followers."""
 
     power: Any  # [rank], the squared singular values of `N`
-    user_axes: Any  # [U, rank] float16: the largest table, and only ever summed
+    user_axes: Any  # [U, rank] int16, in steps of `axes_unit`: the largest table, and only ever summed
+    axes_unit: Any  # [1]
     item_axes: Any  # [I, rank]
     item_length: Any  # [I], the norm of each item's axes
     user_scale: Any  # [U], each user's factor in `N`
@@ -58,10 +59,11 @@ def ranking_tables(view: View, settings: RankingSettings) -> Tables:
     order = np.random.default_rng(0).permutation(problem.users)
     shuffled = liked[order].T.tocsr()
     shuffled.indices = order[shuffled.indices].astype(np.int32)
-    followers = trust.T.tocsr()
+    followers, unit = trust.T.tocsr(), max(np.abs(users).max(), 1e-9) / 32_000
     return Tables(
         power=power,
-        user_axes=users.astype(np.float16),
+        user_axes=np.rint(users / unit).astype(np.int16),
+        axes_unit=_single(np.array([unit])),
         item_axes=_single(items),
         item_length=_single(np.linalg.norm(items, axis=1)),
         user_scale=_scale(user_count, USER_POWER),

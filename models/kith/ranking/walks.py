@@ -35,6 +35,10 @@ class WeightedNodes(NamedTuple):
         """`[E, ...]` to `[Q, ...]`"""
         return tf.math.unsorted_segment_sum(values, self.rows, self.size)
 
+    def shares(self) -> "WeightedNodes":
+        """The same nodes, with weights that sum to 1 for each query."""
+        return self._replace(weights=self.weights / tf.gather(self.total(self.weights), self.rows))
+
     def summed(self, table: tf.Tensor) -> tf.Tensor:
         """`[Q, D]`: the weighted sum of the nodes' rows of `table [N, D]`."""
         return self.total(tf.cast(tf.gather(table, self.nodes), tf.float32) * self.weights[:, None])
