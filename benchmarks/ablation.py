@@ -17,10 +17,11 @@ from models.data.problem import Problem
 from models.data.requests import NOTHING, Request, user_tables
 from models.data.view import View
 from models.framework import keras, tf
-from models.kith.ranking.lists import UNIT, ListMaker, Lists, Questions, timed_questions, user_questions
+from models.kith.ranking.lists import ListMaker, Lists, Questions, timed_questions, user_questions
 from models.kith.ranking.model import Kith
 from models.query import build_query
 from models.tasks.registry import TASKS
+from models.tracing import as_tensors
 from pipeline.training.batches import Batches
 
 USERS, EVENTS = 4000, 9000  # the most that are judged
@@ -30,7 +31,7 @@ BLANK = 1e9  # as a signal's spread
 
 def group_signals(model: Kith, view: View) -> dict[str, set[str]]:
     query = build_query(user_tables(view, NOTHING, model.log_length).profiles, Request.of(np.zeros(1)))
-    responses = model.encode_query(tf.nest.map_structure(tf.convert_to_tensor, model.tables(view)), query).responses
+    responses = model.encode_query(as_tensors(model.tables(view)), query).responses
     return {
         group.name: {*response.features(query.user, query.user[None]), *response.facts}
         for group, response in zip(model.groups, responses, strict=True)
@@ -39,8 +40,8 @@ def group_signals(model: Kith, view: View) -> dict[str, set[str]]:
 
 def recall(model: Kith, asked: Questions, lists: Lists, k: int) -> float:
     """A next-event question has one target, so its recall is its hit rate."""
-    blocks = (block * np.float32(UNIT) for block in np.array_split(lists.signals, asked.size // 256 + 1))
-    scores = np.concatenate([block[..., 0] + model.network(block)[..., 0].numpy() for block in blocks])
+    blocks = np.array_split(lists.signals, asked.size // 256 + 1)
+    scores = np.concatenate([model.predict_from(tf.constant(block)).score for block in blocks])
     best = np.argsort(-np.where(lists.present, scores, -np.inf), 1)[:, :k]
     return float((np.take_along_axis(lists.label > 0, best, 1).sum(1) / asked.targets.count).mean())
 

@@ -81,14 +81,14 @@ class Kith(SignalNetwork):
         return [*sources, Source(taste, 0.6 if self.problem.dataset.timed else 1.0)]
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
-        return self._predict(self.signals(encoding, rows, items))
+        return self.predict_from(self.signals(encoding, rows, items))
 
     def signals(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         """`[B, N, signals]`"""
         found = _features(encoding, rows, items)
         return tf.transpose(tf.stack([found[name] for name in self.signal_names]), [1, 2, 0])
 
-    def _predict(self, signals: tf.Tensor) -> Prediction:
+    def predict_from(self, signals: tf.Tensor) -> Prediction:
         if signals.dtype == tf.int16:
             signals = tf.cast(signals, tf.float32) * UNIT
         return Prediction({"base": signals[..., 0], "network": self.network(signals)[..., 0]})
@@ -135,7 +135,7 @@ class Kith(SignalNetwork):
 
         @traced
         def judge(lists: Lists) -> tuple[tf.Tensor, tf.Tensor]:
-            scores = in_chunks(lambda signals: self._predict(signals).score, 64, lists.signals)
+            scores = in_chunks(lambda signals: self.predict_from(signals).score, 64, lists.signals)
             return -tf.reduce_mean(_list_losses(scores, lists)), scores
 
         def validate() -> Validation:
@@ -149,7 +149,7 @@ class Kith(SignalNetwork):
         return validate
 
     def example_losses(self, encoded: Any, examples: Lists, noise: Noise) -> Losses:
-        loss = _list_losses(self._predict(examples.signals).score, examples)
+        loss = _list_losses(self.predict_from(examples.signals).score, examples)
         return Losses(loss, loss)
 
     def penalty(self) -> tf.Tensor:
