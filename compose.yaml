@@ -1,4 +1,5 @@
 # Preprocess, train and serve from a folder on the host. docs/deployment.md lists the variables.
+#   export KITH_TOKEN=$(openssl rand -hex 32)
 #   mkdir -p artifacts && KITH_USER=$(id -u):$(id -g) docker compose up --build serve
 
 x-folder: &folder
@@ -32,16 +33,21 @@ services:
         condition: service_completed_successfully
 
   # The page shows personal data, so the port is published on the host's loopback only.
-  # Other services of this project reach it at http://serve:8501.
+  # Other services of this project reach it at http://serve:8501 and serve:8500. It does not start without a token.
   serve:
     <<: [*job, *after-training]
     command: serve --run ${KITH_MODEL:-danser} --host 0.0.0.0 --explain --allow-host serve
-    ports: ["127.0.0.1:8501:8501"]
+    environment: [KITH_TOKEN]
+    ports: ["127.0.0.1:8500:8500", "127.0.0.1:8501:8501"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8501/readyz')"]
+      interval: 10s
+      start_period: 60s
     volumes:
       - <<: *folder
         read_only: true
 
-  # Instead of `serve`: docker compose up --build tf-serving
+  # It checks no token. Instead of `serve`: docker compose up --build tf-serving
   tf-serving:
     <<: [*job, *after-training]
     profiles: [tf-serving]

@@ -6,7 +6,7 @@ PACKAGES = ("features", "kith", "models", "pipeline", "serving")
 
 setup(
     name="kith",
-    version="0.3.0",
+    version="0.4.0",
     description="From ratings and a trust graph to a served, explainable recommender",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -18,6 +18,7 @@ setup(
         "apache-beam>=2.79,<3",
         "filelock>=3.16",
         "google-crc32c>=1.6",  # Beam's TFRecord IO needs it
+        "grpcio>=1.70,<2",
         "httptools>=0.6",
         "importlib-resources>=6",  # TFDS imports it without declaring it
         "jinja2>=3.1,<4",
@@ -25,6 +26,7 @@ setup(
         "numpy>=2.2,<3",
         "orjson>=3.10,<4",
         "pandas>=3,<4",
+        "prometheus-client>=0.21,<1",
         "protobuf>=6.31.1,<8",
         "pyarrow>=21",
         "pydantic>=2.9,<3",
@@ -34,7 +36,7 @@ setup(
         "tensorflow>=2.21,<2.22",
         "tensorflow-datasets>=4.9.10,<5",
         "tensorflow-recommenders>=0.7.7,<0.8",
-        "tensorflow-serving-api>=2.21,<2.22",  # the warm-up records' schema
+        "tensorflow-serving-api>=2.21,<2.22",  # the schemas of gRPC and of the warm-up records
         "tf-keras>=2.21,<2.22",
         "tqdm>=4.66,<5",
         "urllib3>=2,<3",

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.bench import SASREC_EPOCHS, Bench, Measure
-from benchmarks.measures import commands, feeds, functions, lists, machine, races, rest, steps
-from benchmarks.plan import SUITES, Key, select
+from benchmarks.measures import commands, feeds, functions, lists, machine, races, refreshing, rest, steps
+from benchmarks.plan import RELATED, SUITES, Key, select
 from benchmarks.results import Results
 from benchmarks.tables import tables
 from benchmarks.targets import targets
@@ -23,6 +23,8 @@ MEASURES: dict[str, Measure] = {
     "evaluate": commands.evaluate,
     "predict": commands.predict,
     "recommend": commands.recommend,
+    **dict.fromkeys(RELATED, commands.related),
+    "refresh": refreshing.refresh,
     "answers": commands.answers,
     "compare": commands.compare,
     "py-preprocess": functions.prepare,

@@ -60,9 +60,11 @@ def main(arguments: list[str]) -> None:
     add("--model", choices=MODELS, default="kith", help="default: %(default)s")
     add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="the model's settings")
     add("--goal", default=GOAL, metavar="TYPE", help="the event type to predict, if any (default: %(default)s)")
+    add("--work", type=Path, metavar="DIR", help="keep the data and the run, as DIR/data and DIR/run")
     options = parser.parse_args(arguments)
     with tempfile.TemporaryDirectory() as scratch:
-        figures = measure(HeldOut(options.folder, options.goal), options.model, options.set, Path(scratch))
+        (work := options.work or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        figures = measure(HeldOut(options.folder, options.goal), options.model, options.set, work)
     seconds, gibibytes = figures.pop("seconds"), figures.pop("gibibytes")
     for name, value in figures.items():
         print(f"{name:18} {value:.4f}")

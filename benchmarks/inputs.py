@@ -16,6 +16,7 @@ Frames = tuple[pd.DataFrame, pd.DataFrame | None]  # interactions, and trust lin
 
 SMALL = "small"  # the synthetic dataset at its default size
 SHAPE_ROWS, ID_LENGTH = 60_000, 500
+YEAR = 365 * 86_400
 
 
 def long_ids() -> Frames:
@@ -36,6 +37,27 @@ def giant_user() -> Frames:
     )
 
 
+def described_log(events: int, users: int, items: int, links: int) -> Frames:
+    """Purchases at random times of one year. `item_table` describes their items."""
+    rows, trust = generate(events, users, items, links)
+    return rows.drop(columns="rating").assign(
+        timestamp=np.random.default_rng(0).integers(YEAR, size=events) + 1.7e9
+    ), trust
+
+
+def item_table(items: int, added: int = 0) -> pd.DataFrame:
+    """The same `items` each time, and then `added` more, of the brand "new"."""
+    at = np.arange(items + added)
+
+    def drawn(seed: int, values: int) -> pd.Series:
+        return pd.Series(np.random.default_rng(seed).integers(values, size=len(at)))
+
+    columns = {"item": (at + 1).astype(str), "category": "c" + drawn(0, 200).astype(str)}
+    columns["brand"] = ("b" + drawn(1, 5000).astype(str)).where(at < items, "new")
+    columns["tags"] = "t" + drawn(2, 50).astype(str) + "|u" + drawn(3, 500).astype(str)
+    return pd.DataFrame(columns | {"price": drawn(4, 20_000) / 100, "in_stock": drawn(5, 10) < 7})
+
+
 SHAPES: dict[str, Callable[[], Frames]] = {
     "dense": partial(generate, SHAPE_ROWS, users=500, items=480, links=25_000),
     "sparse": partial(generate, SHAPE_ROWS, users=200_000, items=200_000, links=20_000),
@@ -47,11 +69,12 @@ LARGE: dict[str, Callable[[], Frames]] = {
     f"{scale}M": partial(generate, *(scale * count for count in (1_000_000, 50_000, 20_000, 500_000)))
     for scale in (1, 10)
 }
-GENERATED = SHAPES | LARGE
+DESCRIBED = {"100k-items": (1_000_000, 50_000, 100_000, 400_000)}  # events, users, items and links
+GENERATED = SHAPES | LARGE | {name: partial(described_log, *sizes) for name, sizes in DESCRIBED.items()}
 
 
 def write_files(name: str, datasets: Path | None, folder: Path) -> None:
-    """Write interactions.csv, trust.csv if there are links, and test.csv with the rows that are kept from Kith."""
+    """Write interactions.csv, any trust.csv and item-table.csv, and test.csv with the rows kept from Kith."""
     if name in GENERATED:
         rows, links = GENERATED[name]()
     elif datasets:
@@ -65,6 +88,8 @@ def write_files(name: str, datasets: Path | None, folder: Path) -> None:
         rows[held].to_csv(draft / "test.csv", index=False)
         if links is not None:
             links.to_csv(draft / "trust.csv", index=False)
+        if name in DESCRIBED:
+            item_table(DESCRIBED[name][2]).to_csv(draft / "item-table.csv", index=False)
 
 
 def _read(folder: Path, kind: str) -> pd.DataFrame:

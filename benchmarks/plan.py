@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from benchmarks.inputs import LARGE, SHAPES, SMALL
+from benchmarks.inputs import DESCRIBED, LARGE, SHAPES, SMALL
 from models.registry import MODELS, TASKS
 
 
@@ -38,6 +38,7 @@ WIDE = real("wide", "ciao", "gdsrec")
 LISTS, LINEAR = real("implicit", "douban", "hosr"), real("linear", "douban")
 FEED, SASREC = real("feed", "douban-music", "kith"), real("sasrec", "douban-music")
 RACES = {"svdpp": real("race", "epinions", "danser"), "lightgcn": real("race", "yelp", "hosr")}
+RELATED = ("similar", "people", "audience")
 
 
 def training(key: Key) -> Key:
@@ -48,7 +49,7 @@ def training(key: Key) -> Key:
 
 def _served(key: Key) -> Iterator[Key]:
     yield training(key)
-    yield from map(key.of, ("rest", "predict", "recommend", "evaluate", "py-serve"))
+    yield from map(key.of, ("rest", "predict", "recommend", "evaluate", "py-serve", *RELATED))
 
 
 def _start() -> Iterator[Key]:
@@ -84,6 +85,13 @@ def _large() -> Iterator[Key]:
     yield from (Key("rest", "10M", *case) for case in product(MODELS, TASKS))
 
 
+def _catalogue() -> Iterator[Key]:
+    for name in DESCRIBED:
+        yield Key("preprocess", name)
+        for model in ("hosr", "kith"):
+            yield from (*_served(key := Key("", name, model, "ranking")), key.of("refresh"))
+
+
 def _shapes() -> Iterator[Key]:
     """Each model meets each shape, on the two tasks in turn."""
     for row, name in enumerate(SHAPES):
@@ -105,7 +113,7 @@ def _steps() -> Iterator[Key]:
 
 SUITES = {
     suite.__name__.lstrip("_"): tuple(suite())
-    for suite in (_start, _small, _real, _peers, _steps, _shapes, _large, _answers)
+    for suite in (_start, _small, _real, _peers, _steps, _shapes, _catalogue, _large, _answers)
 }
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from benchmarks.plan import LISTS, Key
+from benchmarks.plan import LISTS, RELATED, Key
 from benchmarks.results import Figures, Results
-from benchmarks.targets import NEXT_HIT, number, targets
+from benchmarks.targets import FEEDS, NEXT_HIT, PAIRS, number, targets
 
 Row = dict[str, Any]
 
@@ -61,12 +61,17 @@ def _sections(results: Results) -> Iterator[tuple[str, list[Row]]]:
     yield "Training", listed(trainings, seconds="Seconds", **rates, recommend_seconds="2,000 lists, s")
     stages = results.of("train", "epoch").items()
     yield "Where a run's seconds go", [_run(key) | {"Epochs": row["epochs"]} | row["stages"] for key, row in stages]
-    yield "Batch commands", listed(("predict", "recommend", "answers"), rows="Pairs or users", seconds="Seconds")
+    yield (
+        "Batch commands",
+        listed(("predict", "recommend", *RELATED, "answers"), rows="Pairs or ids", seconds="Seconds"),
+    )
+    yield "Refreshing", listed(("refresh",), seconds="The command, s", served_seconds="Until it is served, s")
 
     python, rest = results.of("py-serve").items(), results.of("rest").items()
     yield "Python functions, seconds", [_run(key) | row["functions"] | {"GiB": row["gibibytes"]} for key, row in python]
     yield "Signatures from Python, median ms", [_run(key) | row["signatures"] for key, row in python]
     yield "Signatures over REST, p99 ms", [_rest(key, row) for key, row in rest]
+    yield "Signatures over gRPC, p99 ms", [_run(key) | row["grpc"] for key, row in rest if "grpc" in row]
 
     clocks = {"seconds": "In training, s", "process_seconds": "Whole process, s"}
     yield "Peers", listed(("linear", "svdpp", "lightgcn", "race"), value="Validation", epochs="Epochs", **clocks)
@@ -85,7 +90,7 @@ def _sections(results: Results) -> Iterator[tuple[str, list[Row]]]:
 
 def _rest(key: Key, row: Figures) -> Row:
     latencies = {name: found["p99"] for name, found in row["signatures"].items()}
-    rate = {"Pairs/s": row["signatures"]["serving_default"]["rate"]}
+    rate = {"Pairs/s": row["signatures"][PAIRS]["rate"], "Feeds/s": row["signatures"][FEEDS]["rate"]}
     return _run(key) | rate | latencies | _pick(row, start_seconds="Start-up, s", gibibytes="GiB")
 
 

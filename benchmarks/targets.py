@@ -11,6 +11,7 @@ from benchmarks.results import Results
 from models.registry import MODELS, TASKS
 
 NEXT_HIT = "next_new_hit@10"
+PAIRS, FEEDS = "serving_default, 16 callers", "feed, 16 callers"
 UNITS = {"seconds": "s", "gibibytes": "GiB"}
 
 
@@ -83,10 +84,13 @@ def _commands(get: _Reader) -> Iterator[Target]:
 def _serving(get: _Reader) -> Iterator[Target]:
     for name, model in product(SERVED, MODELS):
         rest, run = real("rest", name, model), f"{model} on {name}"
-        yield Target(f"{run}: REST pairs/s", get(rest, "signatures", "serving_default", "rate"), least=1000)
-        yield Target(f"{run}: REST pairs, p99 ms", get(rest, "signatures", "serving_default", "p99"), most=25)
+        yield Target(f"{run}: REST pairs/s", get(rest, "signatures", PAIRS, "rate"), least=1000)
+        yield Target(f"{run}: REST pairs, p99 ms", get(rest, "signatures", PAIRS, "p99"), most=25)
         yield Target(f"{run}: REST `recommend`, p99 ms", get(rest, "signatures", "recommend", "p99"), most=25)
         yield Target(f"{run}: a million pairs through `predict`, s", get(rest.of("predict")), most=30)
+    for key in SUITES["catalogue"]:
+        if key.measure == "refresh":
+            yield Target(f"{key}: until it is served, s", get(key, "served_seconds"), most=10)
 
 
 def _peers(get: _Reader) -> Iterator[Target]:

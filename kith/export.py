@@ -24,16 +24,16 @@ from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 class LoadedExport:
     """One loaded version. Calls are thread-safe."""
 
-    def __init__(self, path: Path, optimised: bool = True) -> None:
-        """`optimised=False` loads sooner, with one pass over each signature's graph, for only a few calls."""
+    def __init__(self, path: Path) -> None:
         self.path = path
         self.metadata = read_metadata(path)
         config = config_pb2.ConfigProto(allow_soft_placement=True)
         config.gpu_options.allow_growth = True
         if not tf.config.get_visible_devices("GPU"):  # a session would otherwise take a GPU that was turned down
             config.device_count["GPU"] = 0
-        if not optimised:  # with no pass at all, TensorFlow optimises each inner function instead, and warns
-            config.graph_options.rewrite_options.meta_optimizer_iterations = RewriterConfig.ONE
+        # Each signature's graph is optimised at its first call. The other passes double that wait, and gain nothing.
+        config.graph_options.rewrite_options.optimizers.extend(["pruning", "function", "dependency"])
+        config.graph_options.rewrite_options.meta_optimizer_iterations = RewriterConfig.ONE
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default():

@@ -16,6 +16,7 @@ from kith.limits import MAX_ID_BYTES, MAX_K, MAX_LIST
 FEED, REASONS = "feed", "reasons"
 FEED_SIGNATURES = (FEED, REASONS)  # those that take a `FeedRequest`
 FIRST_FORMAT_WITH_FEED = 2
+FIRST_FORMAT_WITH_CATALOGUE = 3  # and with `where`, `diversity`, `reasons`, `people` and `audience`
 DEFAULT_K = 20
 NOT_GIVEN = -1.0  # for a time; any negative number means the same
 MAX_SECONDS = 1e11  # the year 5138; as milliseconds it is 1973
@@ -60,6 +61,7 @@ class FeedChecker:
             raise too_old(f"'{FEED}' signature")
         self._types, self._numbers, self._k = (metadata or {}).get("event_types", []), numbers, k
         self._any_type = metadata is None
+        self._has_catalogue = metadata is None or metadata["format"] >= FIRST_FORMAT_WITH_CATALOGUE
         self._exact_types = {name.encode() for name in ("", *self._types)}
 
     def rows(self, requests: Iterable[Any]) -> list[FeedRequest]:
@@ -86,7 +88,7 @@ class FeedChecker:
         if b"" in history:
             times = [time for time, item in zip(times, history, strict=False) if item]
             events = [event for event, item in zip(events, history, strict=False) if item]
-        return FeedRequest(
+        checked = FeedRequest(
             user=checked_id("user", given.get("user", ""), self._numbers),
             history=_unpadded(history),
             times=times,
@@ -99,6 +101,9 @@ class FeedChecker:
             repeats=_repeats(given.get("repeats", False)),
             diversity=_diversity(given.get("diversity", 0.0)),
         )
+        if (checked.where or checked.diversity) and not self._has_catalogue:
+            raise too_old("`where` or `diversity`")
+        return checked
 
     def _texts(self, name: str, given: dict[str, Any]) -> list[bytes]:
         return checked_ids(name, given.get(name), self._numbers)

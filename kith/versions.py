@@ -6,8 +6,9 @@ from typing import Any
 
 from kith.errors import KithError
 
-FORMAT = 2
+FORMAT = 3
 METADATA = Path("assets.extra", "kith.json")
+USER_IDS = METADATA.with_name("users.parquet")
 
 
 def versions(base: Path) -> list[int]:
@@ -31,3 +32,8 @@ def read_metadata(path: Path) -> dict[str, Any]:
     if newer:
         raise KithError(f"{path} has export format {metadata['format']}, newer than this Kith reads; upgrade Kith")
     return metadata
+
+
+def training_of(metadata: dict[str, Any]) -> list[Any]:
+    """What the exports of one training have in common, and those of two do not."""
+    return [metadata.get(key) for key in ("model", "task", "fingerprint", "metrics")]

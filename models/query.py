@@ -9,6 +9,8 @@ from models.data.view import ROLE, TIME
 from models.framework import tf
 from models.layers.edges import Edges
 
+FEWEST_FRIENDS = 3  # with items of their own, for a stranger's friends to count: a list would read out one or two
+
 
 class Query(NamedTuple):
     """`B` rows, each a user at a moment. A stranger is a row with no stored part.
@@ -45,6 +47,8 @@ def build_query(stored: Profiles, request: Request, latest: int = 0) -> Query:
         new = new._replace(values=tf.tile(stored.new_link, [tf.size(new.owner), 1]))
         both = new.where(new.target != tf.gather(user, new.owner)).before(friends)
         friends = both.distinct(-both.positions())  # a link that is stored keeps its values
+        active = friends.total(tf.sign(tf.gather(stored.history.count, friends.target)))
+        friends = friends.where(tf.gather((user > 0) | (active >= FEWEST_FRIENDS), friends.owner))
     facts = NodeFacts(user, tf.cast(items.counts(), tf.float32), tf.gather(stored.statistics, user))
     now = tf.convert_to_tensor(request.now)
     newest, disliked = history.first(latest).graph(), items.where(negative).graph()
@@ -64,9 +68,30 @@ def owned_cells(owned: Graph, request: Request, repeats: tf.Tensor | None = None
     return tf.gather(tf.stack([items.owner, items.target], 1), tf.where(liked | (role == NEGATIVE))[:, 0])
 
 
-def take_rows(request: Request, rows: tf.Tensor) -> Request:
-    events, friends = (graph and Edges.of(graph, rows).graph() for graph in (request.events, request.friends))
-    return Request(tf.gather(request.user, rows), tf.gather(request.now, rows), events, friends)
+def take_rows(request: Request, rows: tf.Tensor, blank: tf.Tensor | None = None) -> Request:
+    """Where `blank [B]` is true, a row keeps only its moment: it is a stranger who sends nothing."""
+    user, lists = tf.gather(request.user, rows), [graph and Edges.of(graph, rows) for graph in request[2:]]
+    if blank is not None:
+        user, lists = tf.where(blank, 0, user), [each and each.where(~tf.gather(blank, each.owner)) for each in lists]
+    return Request(user, tf.gather(request.now, rows), *(each and each.graph() for each in lists))
+
+
+def without(query: Query, items: tf.Tensor, friends: tf.Tensor, latest: int) -> Query:
+    """The query as if each row had no event on its `items [B, N]`, and did not follow its `friends [B, N]`."""
+
+    def rest(graph: Graph, removed: tf.Tensor) -> Edges:
+        edges = Edges.all(graph)
+        return edges.where(tf.reduce_all(edges.target[:, None] != tf.gather(removed, edges.owner), 1))
+
+    history = rest(query.history, items)
+    count = query.facts.count - tf.cast(query.history.count - history.counts(), tf.float32)
+    return query._replace(
+        facts=query.facts._replace(count=count),
+        history=history.graph(),
+        latest=history.first(latest).graph(),
+        friends=rest(query.friends, friends).graph(),
+        log=query.log and rest(query.log, items).graph(),
+    )
 
 
 def _log(stored: Graph, request: Request) -> Graph:

@@ -6,7 +6,9 @@ import importlib
 from features.core import command
 
 COMMANDS = {
-    **{name: f"pipeline.{name}" for name in ("preprocess", "train", "evaluate", "predict", "recommend", "compare")},
+    **{name: f"pipeline.{name}" for name in ("preprocess", "train", "evaluate", "compare")},
+    **{name: f"pipeline.{name}" for name in ("predict", "recommend", "similar", "people", "audience")},
+    **{name: f"pipeline.{name}" for name in ("retrain", "refresh", "backtest")},
     "serve": "serving.__main__",
 }
 

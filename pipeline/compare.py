@@ -1,8 +1,6 @@
 """Compare models, variants or the values of one setting on one dataset, and learn whether its social graph helps."""
 
 import shlex
-import signal
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -76,10 +74,10 @@ def compare(
     from pipeline.comparison import report, results, winner
     from pipeline.comparison.plan import plan
     from pipeline.comparison.trials import run_trials, trials_of
-    from pipeline.training.devices import DEVICES
+    from pipeline.reports.pages import write_csv
+    from pipeline.training.devices import check_device_name
 
-    if device not in DEVICES:
-        raise KithError(f"unknown device {device!r}; choose from: {', '.join(DEVICES)}")
+    check_device_name(device)
     manifest, task = read_manifest(data), task or default_task(load(data))
     arms = plan(manifest, task, models, variants, sweep or {}, graphs, chosen)
     with claimed(output, MARKER):
@@ -92,7 +90,7 @@ def compare(
         verdicts = winner.verdicts(found)
         comparison.table.attrs["winner"] = "\n".join(map(str, verdicts))
         report.write_html(found, verdicts, comparison.sentences, manifest, chosen, output / REPORT)
-        report.write_csv(comparison.table, output / TABLE)
+        write_csv(comparison.table, output / TABLE)
         rows = [vars(arm) | {"runs": [str(run.relative_to(output)) for run in runs]} for arm, runs in folders]
         answers = {"winner": comparison.winner, "sentences": comparison.sentences}
         write_json(output / MARKER, {"data": manifest["fingerprint"], **answers, "rows": rows})
@@ -131,12 +129,8 @@ def main(arguments: list[str]) -> None:
     options["sweep"] = parse_sweep(options["sweep"][0]) if options["sweep"] else None
     options["settings"], options["models"] = parse_assignments(options.pop("set")), options["models"] or tuple(MODELS)
 
-    # As an exception, a SIGTERM also stops the process that is training.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
+    with command.sigterm_as_exit():
         comparison = compare(**options)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
     from pipeline.comparison.report import text_table
 

@@ -11,7 +11,7 @@ from features import datasets, reading, storage
 from features.core import command
 from features.core.errors import KithError
 from features.datasets import SHOP, SYNTHETIC
-from features.reading.options import ReadOptions, add_read_arguments, names
+from features.reading.options import ReadOptions, add_item_types_argument, add_read_arguments, names
 from features.transforms.settings import BLOCK_ROWS, DataSettings
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ def preprocess(
     *,
     item_table: "Table | None" = None,
     item_types: Mapping[str, str] | None = None,
+    forget: "Table | None" = None,
+    private: "Table | None" = None,
     dataset: str | None = None,
     rows: int | None = None,
     users: int | None = None,
@@ -70,6 +72,8 @@ def preprocess(
     Args:
         interactions, trust, item_table: each a path, a glob or a pandas frame.
         item_types: how to read columns of the item table, such as `{"size": "category"}`.
+        forget: users whose events and links are left out, as a file or frame with a `user` column.
+        private: users whom no reason names, and whom `people` and `audience` never list, in the same form.
         dataset: a named dataset in place of `interactions` and `trust`; with neither, the built-in `shop`.
         rows, users, items, links: any of them chooses the `synthetic` dataset. Those not given follow from `rows`.
         data_dir, manual_dir: where TFDS keeps a named dataset, and finds files downloaded by hand.
@@ -106,6 +110,8 @@ def preprocess(
     )
     item_options = replace(row_options, columns=item_columns, columns_option="--item-columns")
 
+    import pyarrow.compute as pc
+
     from features.datasets import shop
     from features.datasets.synthetic import generate
     from features.prepared.summary import summary
@@ -114,6 +120,8 @@ def preprocess(
     from features.transforms.sources import sources_of
 
     options, frame_name = pipeline_options(beam_options), "the item frame"
+    forgotten, hidden = (reading.read_users(each, encoding) for each in (forget, private))
+    hidden = hidden.filter(pc.invert(pc.is_in(hidden, forgotten)))
     if interactions is None:
         dataset = dataset or (SYNTHETIC if size else SHOP)
         if dataset == SHOP:
@@ -133,11 +141,14 @@ def preprocess(
     if item_table is not None:
         described = reading.read_item_table(item_table, item_options, item_types or {})
         origin["item_table"] = os.fspath(item_table) if isinstance(item_table, str | os.PathLike) else frame_name
+        if skipped := [column for column, kind in (item_types or {}).items() if kind == "skip"]:
+            origin["skipped_columns"] = skipped  # so that `refresh` skips them too
     sources = sources_of("rows", interactions, row_options, block_rows, options, bool(chosen.scale), described)
     if trust is not None:
         sources += sources_of("links", trust, link_options, block_rows, options)
-    manifest = prepare(sources, output, chosen, origin, options, block_rows, item_table=described)
-    command.say(summary(manifest))
+    sources = [replace(source, forget=forgotten) for source in sources]
+    manifest = prepare(sources, output, chosen, origin, options, block_rows, item_table=described, private=hidden)
+    command.say(summary(manifest, len(forgotten)))
     return manifest
 
 
@@ -149,14 +160,9 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("--trust", metavar="FILE", help="user, friend and perhaps weight, timestamp")
     parser.add_argument("--item-table", metavar="FILE", help="item and perhaps name, latitude, longitude, any others")
-    parser.add_argument(
-        "--item-types",
-        nargs="+",
-        action="extend",
-        type=_column_and_type,
-        metavar="COLUMN=TYPE",
-        help="read a column of the item table as category, list, number or boolean, or skip it",
-    )
+    add_item_types_argument(parser)
+    parser.add_argument("--forget", metavar="FILE", help="users whose events and links are left out")
+    parser.add_argument("--private", metavar="FILE", help="users whom no reason, `people` or `audience` names")
     parser.add_argument("--dataset", choices=(SHOP, *datasets.NAMES), help=f"in place of files (default: {SHOP})")
     parser.add_argument("--output", metavar="DIR", default=OUTPUT, help="a folder or an address (default: %(default)s)")
     parser.add_argument("--data-dir", metavar="DIR", help="where TFDS keeps datasets")
@@ -192,13 +198,6 @@ def main(arguments: list[str]) -> None:
         raise GoalNeeded(error.cause, ["python", "-m", "pipeline.preprocess", *arguments, *error.options]) from None
     command.say(f"Wrote {known.output}, with each event's split in splits.parquet.")
     command.say(f"Next: python -m pipeline.train --model kith --data {shlex.quote(known.output)}")
-
-
-def _column_and_type(text: str) -> tuple[str, str]:
-    column, _, kind = text.rpartition("=")
-    if not column:
-        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=TYPE, such as size=category")
-    return column, kind
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:

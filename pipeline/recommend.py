@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from features.core import command
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from pipeline.batch.requests import Requests
 
 BLOCK_USERS = 2048
-ALL_USERS = Path("assets.extra", "users.parquet")
 
 
 def recommend(
@@ -69,7 +67,7 @@ def recommend(
         blocks = request_blocks(requests, origin, encoding, FeedChecker(job.metadata, numbers=True, k=k))
         return job.run("requests", requests, blocks, functools.partial(answer_requests, origin=origin, ratings=ratings))
     if users is None:
-        users, options = job.version / ALL_USERS, ReadOptions()
+        users, options = job.all_users, ReadOptions()
     blocks = source_blocks(users, USERS, options, BLOCK_USERS)
     return job.run("users", users, blocks, functools.partial(list_items, k=k, ratings=ratings))
 

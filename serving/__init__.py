@@ -1,4 +1,4 @@
-"""Signatures, export, loading an export, the REST server and the explanation page."""
+"""Signatures, export, loading an export, the REST and gRPC server, and its page."""
 
 from kith.packages import check_import
 

@@ -1,4 +1,4 @@
-"""Serve a run over TF Serving's REST protocol, with a page that explains its recommendations."""
+"""Serve a run over TF Serving's REST and gRPC protocols, with a page that explains its recommendations."""
 
 import argparse
 
@@ -12,6 +12,13 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--name", help="the name in the URL (default: the model's)")
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=int, default=8501, help="0 picks a free one (default: %(default)s)")
+    parser.add_argument("--grpc-port", type=int, metavar="N", help="0 picks a free one (default: 8500 beside 8501)")
+    parser.add_argument("--no-grpc", dest="grpc_port", action="store_const", const=False, help="serve REST alone")
+    parser.add_argument("--token-file", metavar="FILE", help="bearer tokens, one a line (default: $KITH_TOKEN)")
+    parser.add_argument(
+        "--behind-gateway", action="store_true", help="off loopback, start without a token: a gateway checks callers"
+    )
+    parser.add_argument("--access-log", metavar="FILE", help="append a line of JSON for each request; - is stdout")
     parser.add_argument(
         "--explain",
         action=argparse.BooleanOptionalAction,

@@ -1,6 +1,7 @@
 """Writing a model as two SavedModels: one that scores and lists, and one that explains."""
 
 import json
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -8,21 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features.core.dataset import Dataset
+from features.core.atomic import PARTIAL
+from features.core.dataset import EVIDENCE
 from features.core.errors import PublishRefused
 from kith.feed import to_arrays
 from kith.requests import FeedChecker
+from kith.versions import USER_IDS
 from models.data.view import View
 from models.framework import tf
 from models.recommender import Recommender
+from serving.catalogue_file import CATALOGUE, table_facts, write_names
 from serving.loading import FORMAT, METADATA, Export
 from serving.signatures.explain import Explainer
 from serving.signatures.feed import Feed
 from serving.signatures.inputs import signature
 from serving.signatures.pairs import Pairs
+from serving.signatures.reasons import FeedWithReasons
+from serving.signatures.related import Related
 from serving.signatures.served import Served
-from serving.signatures.similar import Similar
 from serving.warmup import read_warmup, write_warmup
+
+SAME_PATHS = ("recommend", "recommend_new", "rank")  # as `feed` and `serving_default`; each takes a second to check
 
 
 def write_export(
@@ -34,43 +41,50 @@ def write_export(
     explaining: Path,
 ) -> None:
     """Write and check both SavedModels of `model` as it stands in `view`. `catalogue` has `item` and perhaps `name`."""
-    served = Served(model, view, None if catalogue is None else catalogue["item"].to_numpy(object))
-    dataset = view.dataset
+    dataset, allowed = view.dataset, None if catalogue is None else catalogue["item"].to_numpy(object)
     metadata = {"format": FORMAT, **metadata, "event_types": [name for name in dataset.event_types.names if name]}
-    metadata["scale"] = served.scorer.scale if model.problem.task.predicts_ratings else None
-    explain = signature(Explainer(served).explain)
-    _save(served, {"explain": explain, "serving_default": explain}, [], metadata, explaining)
-    if len(names := _item_names(dataset, catalogue)):
-        names.to_parquet(explaining / METADATA.with_name("catalogue.parquet"), index=False)
-    with ThreadPoolExecutor(1) as beside:  # tracing holds one core only
+    metadata |= {"skipped_columns": dataset.manifest["source"].get("skipped_columns", []), "data_end": view.end or None}
+    # Scratch files lie beside the drafts and are named like them, so the next job removes what a killed one left.
+    scratch = tempfile.TemporaryDirectory(prefix=PARTIAL, dir=scoring.parent)
+    with scratch, ThreadPoolExecutor(1) as beside:  # tracing holds one core only
+        served = Served(model, view, allowed, Path(scratch.name, CATALOGUE.name))
+        metadata["scale"] = served.scorer.scale if model.problem.task.predicts_ratings else None
+        metadata |= table_facts(dataset.item_table, served.item_users)
+        feed = Feed(served)
+        _write_explaining(served, feed, metadata, explaining)
+        write_names(explaining, catalogue, pd.DataFrame({"item": dataset.items.ids, "name": dataset.item_table.names}))
         checked = beside.submit(check_export, explaining)
-        _write_scoring(served, metadata, scoring)
+        _write_scoring(served, feed, metadata, scoring)
+        check_export(scoring)
         checked.result()
-    check_export(scoring)
 
 
-def _item_names(dataset: Dataset, catalogue: pd.DataFrame | None) -> pd.DataFrame:
-    """The catalogue's names, and the item table's for the other items."""
-    names = pd.DataFrame({"item": dataset.items.ids, "name": dataset.item_table.names})
-    if catalogue is not None and "name" in catalogue:
-        names = pd.concat([catalogue[["item", "name"]], names])
-    return names[names["name"].fillna("") != ""].drop_duplicates("item").astype(str)
+def _write_explaining(served: Served, feed: Feed, metadata: dict[str, Any], path: Path) -> None:
+    explain, reasons = signature(Explainer(served).explain), signature(FeedWithReasons(served, feed).reasons)
+    _save(served, {"explain": explain, "serving_default": explain, "reasons": reasons}, metadata, path)
+    view, trust = served.view, served.view.trust()
+    sizes = {"friends": np.diff(trust.indptr), "linked": np.diff((trust + trust.T).indptr)}
+    sizes |= {"items": view.count("users", view.problem.task.history_roles(view) <= EVIDENCE).astype(np.int64)}
+    pd.DataFrame({"user": view.dataset.users.ids} | sizes)[1:].to_parquet(path / USER_IDS, index=False)
 
 
-def _write_scoring(served: Served, metadata: dict[str, Any], path: Path) -> None:
-    pairs, feed, similar = Pairs(served), Feed(served), Similar(served)
-    methods = pairs.serving_default, pairs.rank, feed.feed, feed.recommend, feed.recommend_new, similar.similar
-    _save(served, {method.__name__: signature(method) for method in methods}, similar.index.weights, metadata, path)
+def _write_scoring(served: Served, feed: Feed, metadata: dict[str, Any], path: Path) -> None:
+    pairs, related = Pairs(served), Related(served)
+    methods: list[Any] = [pairs.serving_default, pairs.rank, feed.feed, feed.recommend, feed.recommend_new]
+    methods += [related.similar, related.people, related.audience]
+    _save(served, {method.__name__: signature(method) for method in methods}, metadata, path)
     users = pd.DataFrame({"user": served.problem.dataset.users.ids[1:]})
-    users.to_parquet(path / METADATA.with_name("users.parquet"))
+    users.to_parquet(path / USER_IDS)
 
 
 def check_export(path: Path) -> None:
     """Load an export as a server would, and have it answer its own warm-up requests."""
     try:
-        export = Export(path, optimised=False)
+        export = Export(path)
+        repeats = ("serving_default",) if "explain" in export.signatures else SAME_PATHS
+        requests = [request for request in read_warmup(path) if request[0] not in repeats]
         with ThreadPoolExecutor() as threads:
-            answers = list(threads.map(lambda request: export.run(*request), read_warmup(path)))
+            answers = list(threads.map(lambda request: export.run(*request), requests))
     except Exception as error:
         raise PublishRefused(f"the new export does not load and answer, so it was not published: {error}") from error
     if not all(
@@ -79,15 +93,13 @@ def check_export(path: Path) -> None:
         raise PublishRefused("the new export gives scores that are not finite, so it was not published")
 
 
-def _save(
-    served: Served, signatures: dict[str, Any], others: list[tf.Variable], metadata: dict[str, Any], path: Path
-) -> None:
+def _save(served: Served, signatures: dict[str, Any], metadata: dict[str, Any], path: Path) -> None:
     """Only what the signatures read is tracked: no Keras layer, and no table that training alone needs."""
     captured = {id(handle) for function in signatures.values() for handle in function.captured_inputs}
-    stored = [served.model.weights, served.store.variables, others]
+    stored = [served.model.weights, served.store.variables]
     root = tf.Module()
     root.arrays = [variable for variable in tf.nest.flatten(stored) if id(variable.handle) in captured]
-    root.lookups = [served.user_lookup, served.item_lookup]
+    root.users, root.catalogue = served.user_lookup, served.loaded
     tf.saved_model.save(root, str(path), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
 
     user, item = (nodes.ids[1] for nodes in (served.problem.dataset.users, served.problem.dataset.items))

@@ -3,6 +3,7 @@ import pytest
 from filelock import FileLock
 
 from features.datasets.synthetic import generate
+from pipeline.backtest import backtest
 from pipeline.compare import compare
 from pipeline.preprocess import preprocess
 from pipeline.train import train
@@ -60,6 +61,20 @@ def trained(once, small_data):
 
 
 @pytest.fixture(scope="session")
+def shop_run(once):
+    """A run to read, of `kith` on the timed log with an item table and private users. Its data is beside it."""
+
+    def fill(folder):
+        private = pd.DataFrame({"user": small.PRIVATE})
+        small.prepare(
+            folder / "data", *small.timed_frames(), item_table=small.item_table(), private=private, **small.TYPES
+        )
+        train("kith", folder / "data", folder / "run", settings=small.settings("kith") | {"lists": 3000})
+
+    return once("shop", fill) / "run"
+
+
+@pytest.fixture(scope="session")
 def compared(once):
     """`compared()` gives the data, the folder and the result of `small.COMPARISON`, which trains three times."""
 
@@ -74,3 +89,17 @@ def compared(once):
         return folder / "data", folder / "out", pd.read_pickle(folder / "result")
 
     return compared
+
+
+@pytest.fixture(scope="session")
+def backtested(once, timed_data):
+    """`backtested()` gives the data, the folder and the table of `small.BACKTEST`, which trains twice."""
+
+    def fill(folder):
+        backtest(timed_data, output=folder / "out", **small.BACKTEST).to_pickle(folder / "result")
+
+    def backtested():
+        folder = once("backtested", fill)
+        return timed_data, folder / "out", pd.read_pickle(folder / "result")
+
+    return backtested

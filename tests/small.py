@@ -10,6 +10,7 @@ from pipeline.preprocess import preprocess
 LONER, LURKER, GLUTTON, NEWCOMER = "no friends", "no rows", "has everything", "only held out"
 ONE_HIT, NEW_ITEM = "one five-star rating", "only in test"
 COMPARISON = {"models": ["hosr"], "seeds": 1, "settings": {"epochs": 1, "layers": 1}}
+BACKTEST = {"models": ["hosr"], "windows": 2, "settings": {"epochs": 1, "layers": 1}}
 
 
 def settings(name):
@@ -42,6 +43,17 @@ def timed_frames():
     return log[["user", "item", "event", "timestamp"]], links
 
 
+def item_table(added=0):
+    """The items "1" to "90", five that have no events, and then `added` more."""
+    random, ids = np.random.default_rng(0), [*map(str, range(1, 91)), *(f"unsold {n}" for n in range(5))]
+    ids += [f"added {n}" for n in range(added)]
+    at = np.arange(len(ids))
+    columns = {"item": ids, "name": [f"Thing {n}" for n in at], "category": np.array(list("aaabbcde"))[at % 8]}
+    columns |= {"tags": [f"t{n % 3}|u{n % 5}" for n in at], "price": 5.0 + at, "in_stock": at % 3 > 0}
+    return pd.DataFrame(columns | {"latitude": 48 + random.random(200)[at] / 10, "longitude": 2.0})
+
+
+PRIVATE = ["2", "3", "5", "8", "13"]
 TYPES = {"goal": ["buy"], "negative": ["dislike"]}
 
 

@@ -9,8 +9,12 @@ import pandas as pd
 import pytest
 
 from features.core.dataset import TEST, VALIDATION
+from features.core.errors import KithError
 from models.trainable import Trainable
 from pipeline.evaluate import evaluate
+from pipeline.people import people
+from pipeline.recommend import recommend
+from pipeline.refresh import refresh
 from pipeline.runs import migration
 from pipeline.runs.record import Record
 from pipeline.train import train
@@ -85,9 +89,33 @@ def test_runs_evaluate_as_they_did(expected):
         assert_holds(evaluate(f"runs/{name}"), run["figures"], name)
 
 
-@pytest.mark.parametrize(("release", "name"), [("0.1.0", make.EXPORTED[0]), *(("0.2.0", n) for n in make.EXPORTED)])
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [("0.1.0", make.EXPORTED[0]), *(("0.2.0", n) for n in make.EXPORTED), ("0.3.0", make.DESCRIBED)],
+)
 def test_exports_answer_every_signature_and_batch_job_as_they_did(expected, name):
     assert_holds(make.answers(f"runs/{name}"), expected["answers"][name])
+
+
+@pytest.mark.parametrize("release", ["0.3.0"])
+def test_an_export_without_a_catalogue_says_what_it_lacks(expected):
+    run = f"runs/{make.DESCRIBED}"
+    for call in (
+        lambda: recommend(run, requests=[{"where": ["kind=a"]}]),
+        lambda: people(run),
+        lambda: refresh(run, pd.DataFrame({"item": ["1"]})),
+    ):
+        with pytest.raises(KithError, match=r"earlier Kith.*--resume"):
+            call()
+
+
+@pytest.mark.parametrize("release", ["0.3.0"])
+def test_a_run_with_an_item_table_resumes_with_the_same_scores(expected, no_learning):
+    run = Path("runs", make.DESCRIBED)
+    stored = Record.read(run)
+    shutil.rmtree(run / "export")
+    train(**expected["runs"][make.DESCRIBED]["options"], output=run, resume=True, export=False)
+    np.testing.assert_allclose(Record.read(run).rows["score"], stored.rows["score"], atol=1e-3)
 
 
 @pytest.mark.parametrize(("release", "name"), WARM_STARTS)

@@ -39,7 +39,7 @@ def preprocess(bench: Bench, key: Key) -> Figures:
         files = bench.path(key.of("files"))
         if not files.exists():
             inputs.write_files(key.input, bench.datasets, files)
-        given = [path for path in (files / "interactions.csv", files / "trust.csv") if path.exists()]
+        given = [path for name in ("interactions", "trust", "item-table") if (path := files / f"{name}.csv").exists()]
         source = [word for path in given for word in (f"--{path.stem}", path)]
     return kith("preprocess", *source, "--output", bench.fresh(key))
 
@@ -79,6 +79,14 @@ def predict(bench: Bench, key: Key) -> Figures:
 
 def recommend(bench: Bench, key: Key) -> Figures:
     return _batch(bench, key, inputs.draw_users(bench.data(key), USERS))
+
+
+def related(bench: Bench, key: Key) -> Figures:
+    """`similar`, `people` or `audience`, as the key's measure says."""
+    column, folder = "user" if key.measure == "people" else "item", bench.fresh(key)
+    inputs.draw_pairs(bench.data(key), USERS)[[column]].to_csv(folder / "asked.csv", index=False)
+    options = f"--{column}s", folder / "asked.csv", "--output", folder / "answers.csv"
+    return kith(key.measure, "--run", bench.run(key), *options) | {"rows": USERS}
 
 
 def answers(bench: Bench, key: Key) -> Figures:

@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks import inputs
 from benchmarks.bench import Bench
 from benchmarks.measures.commands import GRAPHS, ONE_EPOCH, USERS, training_figures
-from benchmarks.measures.signatures import K, instances
+from benchmarks.measures.signatures import EXPLAINING, K, instances, signature_of
 from benchmarks.plan import Key
 from benchmarks.results import Figures
 from benchmarks.timing import called, repeated, seconds_of
@@ -60,14 +60,15 @@ def _serve(run: Path, requests: dict[str, list[dict[str, Any]]], pairs: pd.DataF
     functions = {"load": time.perf_counter() - start}
     explaining = Export.newest(run / "explain")
 
-    def milliseconds(signature: str) -> float:
-        export, rows = explaining if signature == "explain" else scoring, itertools.cycle(requests[signature])
+    def milliseconds(case: str) -> float:
+        signature, rows = signature_of(case), itertools.cycle(requests[case])
+        export = explaining if signature in EXPLAINING else scoring
         times = repeated(
             lambda: export(signature, **{name: [value] for name, value in next(rows).items()}), SIGNATURE_SECONDS
         )
         return 1000 * float(np.median(times))
 
-    signatures = {signature: milliseconds(signature) for signature in requests}
+    signatures = {case: milliseconds(case) for case in requests}
     functions |= {
         "evaluate": seconds_of(evaluate, run),
         f"predict, {len(pairs):,} pairs": seconds_of(predict, run, pairs),

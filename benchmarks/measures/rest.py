@@ -1,22 +1,25 @@
-"""Throughput and latency of `python -m serving`, with wrk as the load generator on the same machine."""
+"""Throughput and latency of `python -m serving`, from the same machine: REST with wrk, and gRPC from Python."""
 
+import itertools
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.bench import Bench
-from benchmarks.measures.signatures import instances
+from benchmarks.measures.signatures import EXPLAINING, instances, signature_of
 from benchmarks.plan import Key
 from benchmarks.results import Figures
-from benchmarks.timing import watched
+from benchmarks.timing import repeated, watched
 from features.core.errors import KithError
 
 SECONDS = 2
-CONNECTIONS = {"serving_default": 16}  # the other signatures have one caller
+CONNECTIONS = {"serving_default": 16, "feed": 16}  # every case is also asked by one caller
+GRPC_REQUESTS = 500
 
 # wrk sends the lines of a file in turn, and prints its figures as a last line of JSON.
 SCRIPT = """
@@ -38,34 +41,28 @@ end
 
 
 def rest(bench: Bench, key: Key) -> Figures:
-    requests = instances(bench.data(key))
-    arguments = [sys.executable, "-m", "serving", "--run", str(bench.run(key)), "--port", "0"]
-    start, signatures = time.perf_counter(), {}
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            with watched(server.pid) as cost:
-                model = _announced(server)
-                ready = time.perf_counter() - start
-                for name, rows in requests.items():
-                    url = f"{model}{'-explain' * (name == 'explain')}:predict"
-                    bodies = [{"signature_name": name, "instances": [row]} for row in rows]
-                    if name in CONNECTIONS:  # each size of batch is slow once, while its kernels are made
-                        load(url, bodies, CONNECTIONS[name])
-                    signatures[name] = found = load(url, bodies, CONNECTIONS.get(name, 1))
-                    if found["failed"] or not found["rate"]:
-                        raise KithError(f"{name} failed or did not answer in {SECONDS} s: {found}")
-        finally:
-            server.terminate()
-    return cost | {"start_seconds": ready, "signatures": signatures}
+    from benchmarks.clients import GrpcClient, running_server
 
-
-def _announced(server: "subprocess.Popen[str]") -> str:
-    """The model's URL, once the server is ready."""
-    line = ""
-    for line in server.stderr or ():
-        if line.startswith("serving "):
-            return line.split()[1]
-    raise KithError(f"the server did not start: {line.strip()}")
+    requests, run = instances(bench.data(key)), bench.run(key)
+    start, signatures, over_grpc = time.perf_counter(), {}, {}
+    with running_server(["--run", run]) as server, watched(server.pid) as cost:
+        ready, grpc = time.perf_counter() - start, GrpcClient(server)
+        for case, rows in requests.items():
+            signature = signature_of(case)
+            suffix = "-explain" * (signature in EXPLAINING)
+            url = f"{server.url}/v1/models/{server.name}{suffix}:predict"
+            bodies = [{"signature_name": signature, "instances": [row]} for row in rows]
+            if case in CONNECTIONS:  # each size of batch is slow once, while its kernels are made
+                load(url, bodies, CONNECTIONS[case])
+                signatures[f"{case}, {CONNECTIONS[case]} callers"] = load(url, bodies, CONNECTIONS[case])
+            signatures[case] = load(url, bodies, 1)
+            calls = itertools.cycle([grpc.request(signature, row, suffix) for row in rows[:GRPC_REQUESTS]])
+            times = repeated(lambda calls=calls: grpc.send(next(calls)), SECONDS)
+            over_grpc[case] = 1000 * float(np.quantile(times, 0.99))
+    for case, found in signatures.items():
+        if found["failed"] or not found["rate"]:
+            raise KithError(f"{case} failed or did not answer in {SECONDS} s: {found}")
+    return cost | {"start_seconds": ready, "signatures": signatures, "grpc": over_grpc}
 
 
 def load(url: str, bodies: list[dict[str, Any]], connections: int) -> dict[str, float]:

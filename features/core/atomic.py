@@ -73,14 +73,31 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
     claim = f".kith-{Path(marker).stem}"
     if names - {LOCK} and not names & {marker, claim}:
         raise KithError(f"{folder} holds other files and no {marker}; name a new or empty folder for the output")
-    try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise KithError(f"another job is writing to {folder}; wait for it, or name another folder") from None
-    with lock, writing(folder):
+    with locked(folder):
         (folder / claim).touch()  # a job killed before it writes `marker` still leaves a folder that is ours
         remove_partials(folder)
         yield
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold `folder` for one job, whatever else it holds."""
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / LOCK).acquire(blocking=False)
+        except Timeout:
+            raise KithError(f"another job is writing to {folder}; wait for it, or name another folder") from None
+        with lock:
+            yield
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """For a file that is never changed. Only one file system can share it, and not every one does."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def remove_partials(folder: Path) -> None:
@@ -90,7 +107,7 @@ def remove_partials(folder: Path) -> None:
 
 
 def _remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)

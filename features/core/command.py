@@ -3,8 +3,10 @@
 import argparse
 import atexit
 import gc
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from features.core.errors import KithError
 
@@ -16,6 +18,16 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
 def say(message: str) -> None:
     """Progress and closing words go to standard error; standard output is for results."""
     print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def sigterm_as_exit() -> Iterator[None]:
+    """As an exception, a SIGTERM also stops the processes that this one has started."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def run(main: Callable[[list[str]], None], arguments: list[str] | None = None) -> None:

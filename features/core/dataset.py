@@ -126,6 +126,7 @@ class Dataset:
     users: Nodes
     items: Nodes
     item_table: ItemTable
+    private: np.ndarray  # [U] bool, the users whom no answer may name
     links: Links
     coclicks: CoClicks
     folds: int

@@ -34,6 +34,7 @@ class BooleanColumn:
 
 
 ItemColumn = CategoryColumn | ListColumn | NumberColumn | BooleanColumn
+TYPES = {CategoryColumn: "category", ListColumn: "list", NumberColumn: "number", BooleanColumn: "boolean"}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from features import storage
 from features.core.dataset import ROLES, CoClicks, Dataset, Events, EventTypes, Links, Nodes, Rows
@@ -39,6 +40,7 @@ def load(path: storage.Place) -> Dataset:
         users=_nodes(tables["users"], global_mean),
         items=_nodes(tables["items"], global_mean),
         item_table=items.to_loaded(tables["item_table"], manifest["item_table"], tables["items"]["id"]),
+        private=np.r_[False, np.asarray(pc.is_in(tables["users"]["id"], tables["private"]["id"]))],
         links=_record(Links, links | {"extra": extra, "timestamp": _broadcast_if_constant(links["timestamp"])}),
         coclicks=_record(CoClicks, tables["coclicks"]),
         folds=manifest["settings"]["folds"],
@@ -69,6 +71,7 @@ def read_tables(
             if read_manifest(folder) == manifest:
                 raise
         else:
+            tables.setdefault("private", {"id": pa.array([], pa.large_string())})  # this table is optional
             return migration.migrated(manifest, tables) if manifest["format_version"] == 1 else (manifest, tables)
 
 

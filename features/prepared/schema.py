@@ -11,7 +11,7 @@ class Column(TypedDict):
 
 TableSchema = dict[str, Column]
 
-TABLES = ("events", "rows", "item_histories", "users", "items", "item_table", "links", "coclicks")
+TABLES = ("events", "rows", "item_histories", "users", "items", "item_table", "links", "coclicks", "private")
 
 
 def one(dtype: str) -> Column:
@@ -47,4 +47,5 @@ def schema_of(folds: int, edge_features: int, item_types: Sequence[str]) -> dict
         | {"reciprocal": by_view("bool"), "strength": by_view("int32")}
         | {f"extra_{index}": one("float32") for index in range(edge_features)},
         "coclicks": {"item": number, "other": number, "count": by_view("int32")},
+        "private": {"id": one("string")},
     }

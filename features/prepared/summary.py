@@ -11,16 +11,20 @@ DROPPED_LINKS = {
 }
 
 
-def summary(manifest: Manifest) -> str:
+def summary(manifest: Manifest, forgotten: int = 0) -> str:
+    """`forgotten` is the number of users that `--forget` named."""
     counts, split, source = manifest["counts"], manifest["split"], manifest["source"]
     lines = [f"Read {counts['rows_read']:,} events and {counts['links_read']:,} links from {source['name']}."]
 
     def note(name: str, text: str) -> None:
-        if counts[name]:
+        if counts.get(name):
             lines.append(f"  {text}: {counts[name]:,}")
 
     if source["synthetic"]:
         lines.append("  The data is synthetic: results on it say nothing about real people.")
+    if forgotten:
+        left_out = f"{counts['forgotten_rows']:,} events and {counts['forgotten_links']:,} links"
+        lines.append(f"  Left out before that: {left_out} of the users that --forget names ({forgotten:,})")
     for table, names in manifest["ignored_columns"].items():
         listed = ", ".join(map(repr, names[:20])) + (f" and {len(names) - 20} more" if names[20:] else "")
         lines.append(f"  Ignored columns of the {'interactions' if table == 'rows' else table}: {listed}")
@@ -35,6 +39,7 @@ def summary(manifest: Manifest) -> str:
         f"Kept {counts['rows']:,} distinct interactions, {counts['users']:,} users, {counts['items']:,} items and "
         f"{counts['links']:,} {mutual}links; found {counts['coclicks']:,} co-click links."
     )
+    note("private", "Users that --private names")
     note("users_without_rows", "Users with links and no interactions")
     if counts["listed_items"]:
         lines.append(f"The item table, {source['item_table']}, lists {counts['listed_items']:,} items.")

@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from features.reading.blocks import Source, read_frame, source_blocks
     from features.reading.files import match
     from features.reading.items import read_item_table
+    from features.reading.users import read_users
 
 __all__ = ["CATALOGUE", "INTERACTIONS", "PAIRS", "SCORES", "TRUST", "USERS", "Kind", "ReadOptions", "Source"]
-__all__ += ["add_read_arguments", "locate", "match", "read_frame", "read_item_table", "source_blocks"]
+__all__ += ["add_read_arguments", "locate", "match", "read_frame", "read_item_table", "read_users", "source_blocks"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
-    module = {"read_item_table": "items", "match": "files"}.get(name, "blocks")
+    module = {"read_item_table": "items", "read_users": "users", "match": "files"}.get(name, "blocks")
     return getattr(importlib.import_module(f"features.reading.{module}"), name)

@@ -19,17 +19,22 @@ from features.reading.places import locate
 TYPES = ("category", "list", "number", "boolean", "skip")
 MAX_COLUMNS = 100  # besides the id, the name and the coordinates
 MAX_VALUES = 100_000  # distinct ones, in a column of categories or lists
+NO_TYPES: Mapping[str, str] = MappingProxyType({})
 DEGREES = {"latitude": 90, "longitude": 180}
 CODE = re.compile(r"(?i:(^|[\W_])(id|code|zip|postcode|category|brand|genre))$|[a-z](Id|ID|Code)$")
 
 
 def read_item_table(
-    source: Source, options: ReadOptions = DEFAULTS, types: Mapping[str, str] = MappingProxyType({})
+    source: Source,
+    options: ReadOptions = DEFAULTS,
+    types: Mapping[str, str] = NO_TYPES,
+    earlier: Mapping[str, str] = NO_TYPES,
 ) -> pa.Table:
     """`item`, then `name`, `latitude` and `longitude` if they are there, then the other columns under their own names.
 
     Each other column is string (a category), list<string>, float64 or bool, with nulls for missing values.
-    `types` overrides that choice for the columns that it names, with one of TYPES.
+    `types` overrides that choice for the columns that it names, with one of TYPES. `earlier` does the same for
+    those that `types` leaves open, and may name columns that are gone.
     """
     where = ITEMS.frame if isinstance(source, pd.DataFrame) else str(source)
     try:
@@ -42,6 +47,7 @@ def read_item_table(
             raise KithError(f"--item-types names {name!r}, but {where} has the columns {', '.join(list(given)[1:])}")
         if chosen not in (allowed := ("skip",) if name in ITEMS.spellings else TYPES):
             raise KithError(f"--item-types {name}={chosen}: choose from {', '.join(allowed)}")
+    types = {**earlier, **types}
     given = {name: values for name, values in given.items() if types.get(name) != "skip"}
     if (count := len(given.keys() - ITEMS.spellings)) > MAX_COLUMNS:
         raise KithError(f"{where} has {count} columns to describe its items, and the limit is {MAX_COLUMNS}")

@@ -52,3 +52,21 @@ def add_read_arguments(parser: argparse.ArgumentParser, dates: bool = True) -> "
             "--month-first", dest="day_first", action="store_const", const=False, help="01/02/2024 is 2 January"
         )
     return group
+
+
+def add_item_types_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--item-types",
+        nargs="+",
+        action="extend",
+        type=_column_and_type,
+        metavar="COLUMN=TYPE",
+        help="read a column of the item table as category, list, number or boolean, or skip it",
+    )
+
+
+def _column_and_type(text: str) -> tuple[str, str]:
+    column, _, kind = text.rpartition("=")
+    if not column:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=TYPE, such as size=category")
+    return column, kind

@@ -34,10 +34,12 @@ def prepare(
     block_rows: int,
     earlier: Manifest | None = None,
     item_table: pa.Table | None = None,
+    private: pa.Array | None = None,
 ) -> Manifest:
     """Turn the sources into prepared data in `output`.
 
     `origin` goes into the manifest as it is. `earlier` is the manifest of the data that the sources came from.
+    `private` has the ids of the users whom no answer may name.
     """
     stages = ptransforms.stages()
     with publishing.claimed(output):
@@ -46,7 +48,7 @@ def prepare(
             for number, stage in enumerate(stages, 1):
                 say(f"[{number}/{len(stages)}] {stage.progress}")
                 if number == 1:
-                    plan = first_plan(workspace, sources, item_table, settings, origin, block_rows, earlier)
+                    plan = first_plan(workspace, sources, item_table, settings, origin, block_rows, earlier, private)
                 in_threads = stage.releases_interpreter and plan.counts["rows"] >= THREADED_ROWS
                 plan = stage.run_alone(plan, Runner(threaded(options) if in_threads else options, workspace))
             return write(plan, output)

@@ -21,8 +21,15 @@ from features.transforms.stages.staging import Source
 
 
 def rebuild_from(
-    source: Place, output: Place, graph: GraphChoice, seed: int, beam_options: Sequence[str], changes: dict[str, Any]
+    source: Place,
+    output: Place,
+    graph: GraphChoice,
+    seed: int,
+    beam_options: Sequence[str],
+    changes: dict[str, Any],
+    cuts: Sequence[float] = (),
 ) -> Manifest:
+    """See `rebuild`. `cuts` replace the split: they are the times at which validation and each test window begin."""
     if graph not in get_args(GraphChoice):
         raise KithError(f"graph must be one of {', '.join(get_args(GraphChoice))}, not {graph!r}")
     options = pipeline_options(beam_options)  # first, as the source may be remote
@@ -35,6 +42,8 @@ def rebuild_from(
 
     users, links = tables["users"]["id"], tables["links"]
     given = {"users": {"user": users}, "rows": _events(manifest, tables, keep_split)}
+    if cuts:
+        given["rows"]["split"] = sum(given["rows"]["timestamp"] >= start for start in cuts[:2])
     if graph != "none" and len(links["user"]):
         friend = rewire(links["user"], links["friend"], links["late"], seed) if graph == "shuffled" else links["friend"]
         given["links"] = {name: links[f"extra_{at}"] for at, name in enumerate(before.edge_features)} | {
@@ -45,8 +54,11 @@ def rebuild_from(
         }
     sources = [_source(table, f"{source} ({table})", block) for table, block in given.items()]
     origin = manifest["source"] | ({} if graph == "real" else {"graph": graph})
+    origin |= {"test_windows": list(cuts[1:])} if cuts else {}
     item_table = items.from_stored(tables["item_table"], manifest["item_table"])
-    return prepare(sources, output, settings, origin, options, BLOCK_ROWS, manifest, item_table)
+    return prepare(
+        sources, output, settings, origin, options, BLOCK_ROWS, manifest, item_table, tables["private"]["id"]
+    )
 
 
 def _events(manifest: Manifest, tables: dict[str, Block], keep_split: bool) -> Block:

@@ -2,6 +2,7 @@
 
 import tempfile
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -85,10 +86,14 @@ def _survey(parts: Sequence[PartReader], task: int) -> Report:
 def check_sources(sources: list[Source], reports: list[Report], scale: tuple[float, float] | None) -> None:
     names = {table: next((each.name for each in sources if each.table == table), "") for table in KINDS}
     blocks: dict[str, list[Report]] = {table: [] for table in KINDS}
+    forgotten: Counter[str] = Counter()
     for source, report in zip(sources, reports, strict=True):
         blocks.get(source.table, []).extend(report["blocks"])
+        forgotten[source.table] += report["forgotten"]
+    if forgotten["rows"] and not blocks["rows"]:
+        raise KithError(f"--forget names every user of {names['rows']}")
     for table, name in names.items():
-        kept = sum(block["count"] for block in blocks[table])
+        kept = sum(block["count"] for block in blocks[table]) + forgotten[table]
         if (dropped := sum(each.listed_rows for each in sources if each.table == table) - kept) > 0:
             say(f"Dropped rows of {name} with a missing id: {dropped:,}")
         if name and not kept:

@@ -19,18 +19,25 @@ class Places(NamedTuple):
     given: np.ndarray  # [I] bool
 
 
+def one_hot(codes: np.ndarray) -> sp.csr_array:
+    """A row for each code, which is empty for a negative one."""
+    given = np.flatnonzero(codes >= 0)
+    cells = np.ones(len(given), np.float32), (given, codes[given])
+    return sp.csr_array(cells, (len(codes), int(codes.max(initial=0)) + 1))
+
+
+def membership(column: CategoryColumn | ListColumn | BooleanColumn) -> sp.csr_array:
+    """`[I, values]` ones. A column of true/false has the one value true."""
+    if isinstance(column, ListColumn):
+        entries = np.ones(len(column.codes), np.float32), column.codes, column.offsets
+        return sp.csr_array(entries, (len(column.offsets) - 1, len(column.vocabulary)))
+    return one_hot(column.codes if isinstance(column, CategoryColumn) else column.values - 1)
+
+
 def tag_matrix(table: ItemTable) -> sp.csr_array:
     """`[I, T]` ones: a column for each category, list entry or true value that two items share, commonest first."""
-    items, parts = len(table.listed), []
-    for column in table.columns.values():
-        if isinstance(column, ListColumn):
-            entries = np.ones(len(column.codes), np.float32), column.codes, column.offsets
-            parts.append(sp.csr_array(entries, (items, len(column.vocabulary))))
-        elif isinstance(column, CategoryColumn | BooleanColumn):
-            codes = column.codes if isinstance(column, CategoryColumn) else column.values - 1
-            given = np.flatnonzero(codes >= 0)
-            cells = np.ones(len(given), np.float32), (given, codes[given])
-            parts.append(sp.csr_array(cells, (items, int(codes.max(initial=0)) + 1)))
+    items = len(table.listed)
+    parts = [membership(column) for column in table.columns.values() if not isinstance(column, NumberColumn)]
     tags = sp.hstack([sp.csr_array((items, 0), dtype=np.float32), *parts], "csc")
     count = np.diff(tags.indptr)
     order = np.argsort(-count, kind="stable")

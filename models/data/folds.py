@@ -66,4 +66,5 @@ def _slice_numbers(problem: Problem, starts: np.ndarray) -> np.ndarray:
 
 def held_out_fold(problem: Problem) -> Fold:
     """The validation and test rows, predicted from the train rows. Only the refit learns from it."""
-    return Fold(problem, np.flatnonzero(problem.targets & (problem.splits != TRAIN)), problem.dataset.train_view)
+    held_out = (problem.splits != TRAIN) & (problem.splits <= problem.last_learned)
+    return Fold(problem, np.flatnonzero(problem.targets & held_out), problem.dataset.train_view)

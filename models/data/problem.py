@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse as sp
 
-from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, SPLITS, TRAIN, VALIDATION, Dataset
+from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, SPLITS, TEST, TRAIN, VALIDATION, Dataset
 from features.core.errors import KithError
 from features.core.graph import Graph
 from models.data.biases import RIDGES, fit_biases
@@ -29,6 +29,8 @@ class Problem:
     Attributes:
         labels: `[R]`, each row's standardised rating, or 0.
         targets, splits, times: `[R]` each: whether the task predicts the row, in which split, and at what time.
+        test_windows: In a backtest's data, the times at which its windows begin.
+        last_learned: The last split that the refit learns from. In a backtest the test rows are still to come.
     """
 
     def __init__(self, dataset: Dataset, task: "Task", liked: float | None = None, spent: np.ndarray | None = None):
@@ -38,6 +40,8 @@ class Problem:
         self.middle, self.step, self._constant = (low + high) / 2, (high - low) / 4 or 1.0, low == high
         self.labels = np.nan_to_num(self.standardised(self.rows.rating))
         self.targets, self.splits, self.times, self._target_events = task.targets(self)
+        self.test_windows = dataset.manifest["source"].get("test_windows", ())
+        self.last_learned = VALIDATION if self.test_windows else TEST
         self.spent = np.zeros_like(self.targets) if spent is None else spent & (self.splits != TRAIN)
         for split in (TRAIN, VALIDATION):
             if not len(self.split(split)):

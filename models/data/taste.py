@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from models.data.caching import once_for_each
 from models.data.spectrum import normalised, spectrum, unit_rows
 from models.data.view import View
 
@@ -18,6 +19,7 @@ class Taste(NamedTuple):
     item_weights: np.ndarray  # [I], how much an item says about its user
 
 
+@once_for_each
 def taste_space(view: View) -> Taste:
     liked = normalised(view.problem.matrix(view.positive), USER_POWER, ITEM_POWER)
     users, power, items = spectrum(liked, min(RANK, max(min(liked.shape) // 8, 2)))

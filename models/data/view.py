@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from features.core.dataset import EVIDENCE, GOAL, TEST, TRAIN
+from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, TEST, TRAIN
 from features.core.graph import Graph
 from models.data.biases import Biases, fit_biases
+from models.data.log import Log
 from models.data.problem import ABSENT, Problem
 
 HISTORY_COLUMNS = ROLE, TIME, BUCKET, RATING = range(4)  # of a history's values
@@ -120,6 +121,15 @@ class View:
         """`[N, 4]`: the `EVENT_COLUMNS` of the events at these positions."""
         stored, roles = self.dataset.events, self.problem.event_roles[events]
         return np.stack([roles, self.times(events), stored.type[events], stored.count[events]], 1, dtype=np.float32)
+
+    @cached_property
+    def event_log(self) -> Log:
+        events = self.dataset.events
+        chosen = np.flatnonzero(self.events & (self.problem.event_roles != NEGATIVE))
+        time, first = self.times(chosen), np.zeros(len(chosen), bool)
+        first[np.unique(events.row[chosen], return_index=True)[1]] = True
+        age = 1 - np.searchsorted(np.sort(time), time, "right") / max(len(time), 1)
+        return Log(chosen, events.user[chosen], events.item[chosen], time, age, first)
 
     def log(self, length: int) -> Graph:
         """Each user's latest `length` events, most recent first, with the `EVENT_COLUMNS`."""

@@ -10,6 +10,7 @@ from features.core.dataset import TEST
 from models.data.view import View
 from models.evaluation.views import BeforeTest
 from models.recommender import Encoding, Recommender
+from models.tasks.variety import list_variety
 from models.tracing import as_tensors
 from models.trainable import Validation
 
@@ -39,14 +40,23 @@ class Evaluator(ABC):
         return self.model.encode(self.tables)
 
     def forget(self) -> None:
-        vars(self).pop("encoding", None)
+        for name in ("encoding", "_test_encoding"):
+            vars(self).pop(name, None)
 
     def view_for(self, split: int) -> View:
         """What a split is answered from. In timed data the validation period is over when the test begins."""
-        return BeforeTest(self.view) if split == TEST and self.problem.dataset.timed else self.view
+        return self._before_test if split == TEST and self.problem.dataset.timed else self.view
+
+    @cached_property
+    def _before_test(self) -> View:
+        return BeforeTest(self.view)
 
     def encoding_of(self, view: View) -> Encoding:
-        return self.encoding if view is self.view else self.model.encode(as_tensors(self.model.tables(view)))
+        return self.encoding if view is self.view else self._test_encoding
+
+    @cached_property
+    def _test_encoding(self) -> Encoding:
+        return self.model.encode(as_tensors(self.model.tables(self._before_test)))
 
     @abstractmethod
     def validate(self) -> Validation:
@@ -54,3 +64,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def answers(self, split: int) -> Answers: ...
+
+    def variety(self, split: int, answers: Answers) -> dict[str, dict[str, float]]:
+        """The `list_variety` of the model ("score") and of the popularity baseline."""
+        return list_variety(self.view_for(split), answers.lists)

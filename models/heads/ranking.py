@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from features.core.dataset import TEST, TRAIN
+from features.core.dataset import TRAIN
 from features.core.graph import Graph
 from models.data.requests import NOTHING, moments, profiles
 from models.data.view import View
@@ -46,7 +46,7 @@ class RankingHead(Head):
         """The items that are no negatives of each user. Padding gives the refit the same compiled shape."""
         if self._by_moment:
             return NOTHING
-        return self.problem.known(TEST if refit else TRAIN).padded(len(self.problem.rows.user) + 1)
+        return self.problem.known(self.problem.last_learned if refit else TRAIN).padded(len(self.problem.rows.user) + 1)
 
     def sample(self, tables: FoldTables, shared: Graph, noise: Noise) -> Sample:
         return sample_negatives(tables.proposal, shared or tables.moments.history, self.settings.pool, noise)

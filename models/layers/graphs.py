@@ -38,9 +38,14 @@ def all_neighbours(graph: Graph, nodes: tf.Tensor) -> Neighbours:
 
 def edge_positions(graph: Graph | Bundles, nodes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """For every edge of `nodes [B]`: its owner's position in `nodes`, and its own in the graph. Not for XLA."""
-    # One range counts out both, the owner in the high half of each number.
-    start = tf.cast(tf.gather(graph.start, nodes), tf.int64) + tf.range(tf.size(nodes, tf.int64)) * (1 << 32)
-    end = start + tf.cast(tf.gather(graph.count, nodes), tf.int64)
+    return run_positions(tf.gather(graph.start, nodes), tf.gather(graph.count, nodes))
+
+
+def run_positions(start: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """For every position in the runs of `count [B]` from `start [B]`: the number of its run, and the position."""
+    # One range counts out both, the run in the high half of each number.
+    start = tf.cast(start, tf.int64) + tf.range(tf.size(start, tf.int64)) * (1 << 32)
+    end = start + tf.cast(count, tf.int64)
     both = tf.raw_ops.RaggedRange(starts=start, limits=end, deltas=tf.ones([], tf.int64)).rt_dense_values
     return tf.cast(tf.bitwise.right_shift(both, 32), tf.int32), tf.cast(both, tf.int32)
 

@@ -1,16 +1,10 @@
 """The best allowed items of each row of scores."""
 
-import numpy as np
-
+from models.data.listing import BARRED as BARRED
+from models.data.listing import unlisted as unlisted
 from models.framework import tf
 
-BARRED = -1e30  # finite, because JSON cannot carry infinity
 GROUP = 32
-
-
-def unlisted(listed: np.ndarray) -> np.ndarray:
-    """What to add to a row of scores so that only the `listed` items can be chosen."""
-    return np.where(listed, 0, BARRED).astype(np.float32)
 
 
 def without_cells(scores: tf.Tensor, barred: tf.Tensor) -> tf.Tensor:
@@ -18,18 +12,22 @@ def without_cells(scores: tf.Tensor, barred: tf.Tensor) -> tf.Tensor:
     return tf.tensor_scatter_nd_update(scores, barred, tf.fill(tf.shape(barred)[:1], BARRED))
 
 
-def best_items(scores: tf.Tensor, k: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
-    """From `scores [B, I]`: `[B, min(k, I)]` items, best first, and their scores.
+def best_items(scores: tf.Tensor, k: tf.Tensor | int, least: int = 0) -> tuple[tf.Tensor, tf.Tensor]:
+    """From `scores [B, I]`: `[B, min(k, I)]` items, best first, and their scores. The lower number wins a tie.
 
     A row with too few items that are not `BARRED` ends in item 0. Only the `k` groups with the highest maxima can
     hold the best `k` items, so the slow selection sees a thirty-second of the scores after one vectorised pass.
+
+    Args:
+        least: If `I` is not fixed, the least that it can be.
     """
-    catalogue = scores.shape[1]
+    catalogue = scores.shape[1] or tf.shape(scores)[1]
     groups = catalogue // GROUP
-    if groups >= max(64, 2 * (tf.get_static_value(k) or 0)):
+    if (scores.shape[1] or least) // GROUP >= max(64, 2 * (tf.get_static_value(k) or 0)):
         grouped = tf.reshape(scores[:, : GROUP * groups], [-1, GROUP])
         peaks = tf.reshape(tf.reduce_max(grouped, 1), [-1, groups])
         leading = tf.math.top_k(peaks, tf.minimum(k, groups), sorted=False).indices
+        leading = -tf.math.top_k(-leading, tf.shape(leading)[1]).values  # else the choice among ties would follow `k`
         values = tf.gather(grouped, leading + groups * tf.range(tf.shape(scores)[0])[:, None])
         values = tf.concat([tf.reshape(values, [-1, GROUP * tf.shape(leading)[1]]), scores[:, GROUP * groups :]], 1)
         leading = tf.pad(leading, [[0, 0], [0, 1]], constant_values=groups)  # the items past the last whole group

@@ -1,13 +1,15 @@
 """The answers of a ranking model."""
 
+from typing import Any
+
 import numpy as np
 
-from models.data.requests import Request
+from models.data.requests import NOTHING, Request
 from models.data.view import View
 from models.framework import tf
 from models.query import Query, build_query
 from models.recommender import Encoding, Explanation
-from models.scoring.scorer import Frozen, Retrieved, Scored, Scorer
+from models.scoring.scorer import Frozen, Retrieved, Scorer
 
 
 class RankingScorer(Scorer):
@@ -32,11 +34,9 @@ class RankingScorer(Scorer):
             popularity = tf.pad(frozen.task, [[0, scores.shape[1] - self.problem.items]])
             return tf.tensor_scatter_nd_update(scores, rows, tf.tile(popularity[None], [tf.size(rows), 1]))
 
-        def rescore(found: Scored) -> Scored:
-            if not self.candidates:
-                return found
-            own = self.model.forward(encoding, tf.range(tf.size(blank)), found.items).score
-            return Scored(found.items, tf.where(blank[:, None], found.scores, own))
+        def rescore(items: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            own = self.model.forward(encoding, tf.range(tf.size(blank)), items).score
+            return tf.where(blank[:, None], tf.gather(frozen.task, items), own), NOTHING
 
         if not self.model.answers_blank:
             sources = [source._replace(scores=with_popularity(source.scores)) for source in sources]

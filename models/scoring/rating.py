@@ -25,17 +25,19 @@ class RatingScorer(Scorer):
         return self.model.candidates or CANDIDATES
 
     def task_tables(self, view: View) -> TakeUp:
-        return take_up_tables(view, fit_take_up(View(self.problem, view.dataset.train_view)))
+        return take_up_tables(view, fit_take_up(self.problem))
 
     def score(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         return self.model.forward(frozen.encoding, users, items).score
 
     def retrieve(self, frozen: Frozen, query: Query) -> Retrieved:
-        def rescore(found: Scored) -> Scored:
-            ratings = self.score(frozen, query.user, found.items)
-            return Scored(found.items, found.scores + tf.math.log_sigmoid(LIKING_SLOPE * ratings), ratings)
+        logits = take_up_logits(frozen.task, query)
 
-        return Retrieved([Source(take_up_logits(frozen.task, query))], rescore)
+        def rescore(items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            ratings = self.score(frozen, query.user, items)
+            return top_k.take(logits, items) + tf.math.log_sigmoid(LIKING_SLOPE * ratings), ratings
+
+        return Retrieved([Source(logits)], rescore)
 
     def explain(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, Explanation]:
         found, step, middle = self.model.explain(frozen.encoding, users, items), self.problem.step, self.problem.middle

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.core.graph import Graph
+from models.catalogue.stand_ins import added_candidates, in_model_items, mean_scores
 from models.data.requests import NOTHING, Request, UserTables, user_tables
 from models.data.view import View
 from models.framework import tf
@@ -18,6 +20,7 @@ from models.retrieval import pick_candidates
 from models.tracing import as_tensors
 
 CELLS_AT_ONCE = 3 << 19  # queries times catalogue: 6 MiB of scores, which stay in a CPU's cache
+WIDER = 2  # times the candidates, for a list with conditions: the sources rank poorly what is off the user's path
 
 
 class Frozen(NamedTuple):
@@ -27,6 +30,7 @@ class Frozen(NamedTuple):
     users: UserTables = NOTHING
     unlisted: Any = NOTHING  # [I], `BARRED` for an item that no list may hold, else 0
     task: Any = NOTHING  # the task's own tables
+    stand_ins: Any = NOTHING  # in an export, `Catalogue.stand_ins`: it and `unlisted` then cover the added items too
 
 
 class Conditions(NamedTuple):
@@ -35,6 +39,9 @@ class Conditions(NamedTuple):
     k: tf.Tensor  # [B]
     excluded: tf.Tensor  # [B, X]
     repeats: tf.Tensor  # [B] bool, whether the items that the user likes may come back
+    failures: Any = NOTHING  # [B or 1, C], above 0 for an item that fails the row's `where`
+    wider: Any = False  # [B] bool, whether the row has such conditions
+    choices: Any = 0  # [B], the fewest candidates that the row needs, if that is more than its `k`
 
 
 class Scored(NamedTuple):
@@ -49,15 +56,21 @@ class Scored(NamedTuple):
         order, scores = top_k.ordered(
             tf.where(self.items > 0, tf.range(tf.shape(self.items)[1]) + 1, 0), self.scores, k
         )
-        items, ratings = tf.nest.map_structure(
-            lambda column: top_k.take(tf.pad(column, [[0, 0], [1, 0]]), order), (self.items, self.ratings)
-        )
-        return Scored(items, scores, ratings)
+        padded = tf.nest.map_structure(lambda column: tf.pad(column, [[0, 0], [1, 0]]), self)
+        return padded.take(order)._replace(scores=scores)
+
+    def cut(self, k: tf.Tensor) -> "Scored":
+        """Ordered lists, each with padding past its own `k [B]`."""
+        items = tf.where(tf.range(tf.shape(self.items)[1]) < k[:, None], self.items, 0)
+        return self._replace(items=items, scores=tf.where(items > 0, self.scores, top_k.BARRED))
+
+    def take(self, columns: tf.Tensor) -> "Scored":
+        return tf.nest.map_structure(lambda table: top_k.take(table, columns), self)
 
 
 class Retrieved(NamedTuple):
     sources: list[Source]
-    rescore: Callable[[Scored], Scored]  # from the candidates' retrieval scores to their final ones
+    rescore: Callable[[tf.Tensor], tuple[tf.Tensor, Any]]  # from items `[Q, N]` to their `Scored.scores` and `ratings`
 
 
 class Scorer(ABC):
@@ -108,7 +121,15 @@ class Scorer(ABC):
         """`score` for any number of rows."""
         capacity = self.model.capacity
         size = tf.clip_by_value(capacity.pairs // tf.maximum(tf.shape(items)[1], 1), 1, capacity.queries)
-        return in_chunks(lambda *rows: self.score(frozen, *rows), size, users, items)
+
+        def chunk(users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+            return _of_any_items(frozen, partial(self.score, frozen, users), items)
+
+        return in_chunks(chunk, size, users, items)
+
+    def list_scores(self, frozen: Frozen, query: Query, items: tf.Tensor) -> tf.Tensor:
+        """`[Q, N]`: the scores that `items` would have in the queries' lists."""
+        return _of_any_items(frozen, self._retrieved(frozen, query).rescore, items)[0]
 
     def candidates_for(
         self, frozen: Frozen, request: Request, conditions: Conditions, also: tf.Tensor | None = None
@@ -117,20 +138,38 @@ class Scorer(ABC):
 
         The items of `also [B, N]` follow the candidates, allowed or not.
         """
-        retrieved = self.retrieve(frozen, build_query(frozen.users.profiles, request, self.model.latest))
-        k, sources = conditions.k, retrieved.sources
-        count = tf.maximum(2 * k, min(self.candidates, self.problem.items)) if self.candidates else k
-        barred = [owned_cells(frozen.users.owned, request, conditions.repeats), top_k.cells(conditions.excluded)]
-        items, best = pick_candidates(sources, count, frozen.unlisted, tf.concat(barred, 0))
-        if also is not None:
-            items, best = tf.concat([items, also], 1), tf.concat([best, top_k.take(sources[0].scores, also)], 1)
-        return retrieved.rescore(Scored(items, best))
+        sources, rescore = self._retrieved(frozen, build_query(frozen.users.profiles, request, self.model.latest))
+        known, count = self.problem.items, conditions.k
+        if self.candidates:
+            count = tf.maximum(2 * count, min(self.candidates, known)) * tf.where(conditions.wider, WIDER, 1)
+        count, unlisted = tf.maximum(count, conditions.choices), frozen.unlisted[None]
+        if tf.is_tensor(conditions.failures):
+            unlisted += top_k.BARRED * conditions.failures
+        owned = owned_cells(frozen.users.owned, request, conditions.repeats)
+        barred = tf.concat([owned, top_k.cells(conditions.excluded)], 0)
+        items = [] if also is None else [also]
+        if tf.is_tensor(frozen.stand_ins):
+            wanted = tf.maximum(count // 2, tf.maximum(conditions.k, conditions.choices))
+            items.insert(0, added_candidates(frozen.stand_ins, sources[-1].scores, known, wanted, unlisted, barred))
+            unlisted = tf.ensure_shape(unlisted[:, :known], [None, known])
+            barred = tf.gather(barred, tf.where(barred[:, 1] < known)[:, 0])
+        items = tf.concat([pick_candidates(sources, count, unlisted, barred), *items], 1)
+        return Scored(items, *_of_any_items(frozen, rescore, items))
+
+    def _retrieved(self, frozen: Frozen, query: Query) -> Retrieved:
+        return self.retrieve(
+            frozen, in_model_items(frozen.stand_ins, query) if tf.is_tensor(frozen.stand_ins) else query
+        )
 
     @property
     def lists_at_once(self) -> int:
         capacity = self.model.capacity
         by_pairs = capacity.pairs // self.candidates if self.candidates else capacity.queries
         return max(1, min(max(CELLS_AT_ONCE // self.problem.items, 32), by_pairs, capacity.queries))
+
+
+def _of_any_items(frozen: Frozen, score: Callable[[tf.Tensor], Any], items: tf.Tensor) -> Any:
+    return mean_scores(frozen.stand_ins, score, items) if tf.is_tensor(frozen.stand_ins) else score(items)
 
 
 def score_pairs(rows: Callable[..., tf.Tensor], width: int, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:

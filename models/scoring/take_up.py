@@ -12,7 +12,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from features.core.dataset import VALIDATION
-from models.data.problem import ABSENT
+from models.data.caching import once_for_each
+from models.data.problem import ABSENT, Problem
 from models.data.requests import Request, profiles
 from models.data.spectrum import normalised
 from models.data.taste import taste_space
@@ -110,9 +111,10 @@ def _products(tables: TakeUp, query: Query) -> tf.Tensor:
     return tf.stack([*plain, *(tf.pad(vector, [[0, 0], [0, 2]]) for vector in tastes)], 1)
 
 
-def fit_take_up(view: View) -> np.ndarray:
-    """The terms' weights that best predict, from the train `view`, which items the validation rows have."""
-    problem, prior = view.problem, np.array([term.prior for term in TERMS.values()])
+@once_for_each
+def fit_take_up(problem: Problem) -> np.ndarray:
+    """The terms' weights that best predict, from the train rows, which items the validation rows have."""
+    view, prior = View(problem, problem.dataset.train_view), np.array([term.prior for term in TERMS.values()])
     random, count = np.random.default_rng(0), view.count("items", view.roles != ABSENT).astype(np.float64)
     rows = np.flatnonzero((problem.rows.split == VALIDATION) & (count[problem.rows.item] > 0))
     if not len(rows):

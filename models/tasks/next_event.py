@@ -5,19 +5,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, TRAIN
+from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, TEST, TRAIN
 from features.core.graph import Graph
-from models.data.problem import Problem
+from models.data.problem import ABSENT, Problem
 from models.data.view import View
 from models.tasks.baselines import trending_lists
 
 K = 10
 MOST_EVENTS, MOST_OF_A_USER = 4000, 4  # in one split: each event costs a list
 HABIT_EVENTS = 100  # a user's latest goal events, in which their habits are counted
-# A run stores one row for each event that was asked about. The last three are the item's rank in the list of the model
-# and of each baseline: 0 if it is not among the first `K`, and NaN if that system was not asked.
-COLUMNS = ["repeats", "user", "item", "score", "trending", "habits"]
-BASELINES = COLUMNS[-2:]
+BASELINES = ["trending", "habits"]
+# A run stores one row for each event that was asked about. `score` and the BASELINES are the item's rank in each
+# system's list: 0 if it is not among the first `K`, and NaN if that system was not asked. Since Kith 0.4 the event's
+# `time`, whether the item had no event yet, and two of the lists themselves follow.
+COLUMNS = ["repeats", "user", "item", "score", *BASELINES, "time", "new_item", "listed", "trending_listed"]
 
 
 class Questions(NamedTuple):
@@ -33,12 +34,17 @@ def sample_questions(problem: Problem, split: int) -> Questions:
     kinds = [problem.events_of(problem.split(split))]
     if np.bincount(events.row[goals & (events.split == TRAIN)]).max(initial=0) > 1:
         kinds.append(np.flatnonzero(goals & (events.split == split) & ~problem.spent[events.row]))
-    random, samples = np.random.default_rng(0), []
-    for kind in kinds:
-        shuffled = pd.Series(random.permutation(np.sort(kind)))
-        few = shuffled.groupby(events.user[shuffled]).head(MOST_OF_A_USER)
-        samples.append(np.sort(random.permutation(few)[: MOST_EVENTS // len(kinds)]))
-    return Questions(np.concatenate(samples), np.repeat(np.arange(len(samples)) > 0, list(map(len, samples))))
+    windows = problem.test_windows if split == TEST else ()
+    parts = [np.searchsorted(windows, events.timestamp[kind], "right") for kind in kinds]
+    samples, repeats = [kinds[0][:0]], [np.zeros(0, bool)]
+    for window in np.unique(np.concatenate(parts)):  # a backtest's window has one sample, whichever model is asked
+        random = np.random.default_rng(0)
+        for number, (kind, part) in enumerate(zip(kinds, parts, strict=True)):
+            shuffled = pd.Series(random.permutation(np.sort(kind[part == window])))
+            few = shuffled.groupby(events.user[shuffled]).head(MOST_OF_A_USER)
+            samples.append(np.sort(random.permutation(few)[: MOST_EVENTS // len(kinds)]))
+            repeats.append(np.full(len(samples[-1]), number > 0))
+    return Questions(np.concatenate(samples), np.concatenate(repeats))
 
 
 def ranks(view: View, questions: Questions, lists: np.ndarray) -> pd.DataFrame:
@@ -57,6 +63,11 @@ def ranks(view: View, questions: Questions, lists: np.ndarray) -> pd.DataFrame:
     systems = {"score": lists, "trending": trending_lists(view, _graph(size, barred), K), "habits": habit_lists}
     found = {name: (listed == item[:, None]) @ np.arange(1.0, K + 1) for name, listed in systems.items()}
     found["habits"][~questions.repeats] = np.nan
+    found |= {
+        "time": events.timestamp[questions.events],
+        "new_item": view.count("items", view.roles != ABSENT)[item] == 0,
+    }
+    found |= {"listed": list(lists), "trending_listed": list(systems["trending"])}
     return pd.DataFrame({"repeats": questions.repeats, "user": events.user[questions.events], "item": item} | found)
 
 

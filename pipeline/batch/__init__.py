@@ -1,1 +1,1 @@
-"""What `pipeline.predict` and `pipeline.recommend` share: scoring blocks of rows, and writing the answers."""
+"""What the batch jobs share: scoring blocks of rows, and writing the answers."""

@@ -16,7 +16,7 @@ from features import storage
 from features.core.command import say
 from features.core.errors import KithError
 from features.reading import match
-from kith.versions import read_metadata, versions
+from kith.versions import USER_IDS, read_metadata, versions
 from pipeline.batch.output import check_output, write
 from pipeline.batch.scoring import Answer, Scorer
 
@@ -42,6 +42,10 @@ class BatchJob:
     @cached_property
     def metadata(self) -> dict[str, Any]:
         return read_metadata(self.version)
+
+    @property
+    def all_users(self) -> Path:
+        return self.version / USER_IDS
 
     def run(self, noun: str, source: object, blocks: Iterator[pa.Table], score: Scorer) -> pd.DataFrame | None:
         """Score `blocks`, which are read from `source`. Messages call their rows by the plural `noun`."""

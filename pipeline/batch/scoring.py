@@ -32,11 +32,19 @@ def score_pairs(export: "Export", pairs: pa.Table) -> Answer:
 
 
 def list_items(export: "Export", users: pa.Table, k: int, ratings: bool) -> Answer:
-    count = len(users)
-    reply = export(
-        "recommend", user=users["user"].to_numpy(), k=np.full(count, k, np.int32), exclude=np.empty((count, 0), object)
-    )
-    return Answer(_listed(users.select(["user"]), reply, ratings), count, {"user": int((~reply["known_user"]).sum())})
+    reply, unknown = _ask(export, "recommend", "user", users, k)
+    return Answer(_listed(users.select(["user"]), reply, ratings), len(users), unknown)
+
+
+def list_related(export: "Export", block: pa.Table, signature: str, asked: str, listed: str, k: int) -> Answer:
+    reply, unknown = _ask(export, signature, asked, block, k)
+    return Answer(_listed(block.select([asked]), reply, False, listed), len(block), unknown)
+
+
+def _ask(export: "Export", signature: str, asked: str, block: pa.Table, k: int) -> tuple[Arrays, dict[str, int]]:
+    inputs = {asked: block[asked].to_numpy(), "k": np.full(len(block), k), "exclude": np.empty((len(block), 0), object)}
+    reply = export(signature, **inputs)
+    return reply, {asked: int((~reply[f"known_{asked}"]).sum())}
 
 
 def answer_requests(export: "Export", block: pa.Table, origin: Origin, ratings: bool) -> Answer:
@@ -51,13 +59,14 @@ def answer_requests(export: "Export", block: pa.Table, origin: Origin, ratings: 
     return Answer(_listed(block.select(["request"]), reply, ratings), len(block), {"user": unknown})
 
 
-def _listed(askers: pa.Table, reply: Arrays, ratings: bool) -> pa.Table:
-    """A row for each item that is not padding, after the columns of whoever asked for it."""
-    real = reply["items"] != b""
+def _listed(askers: pa.Table, reply: Arrays, ratings: bool, column: str = "item") -> pa.Table:
+    """A row for each id that is not padding, after the columns of whoever asked for it."""
+    ids = reply["users" if "users" in reply else "items"]
+    real = ids != b""
     row, place = np.nonzero(real)
     columns = {name: askers[name].take(row) for name in askers.column_names} | {
         "rank": place + 1,
-        "item": pa.array(reply["items"][real], pa.binary()).cast(pa.string()),
+        column: pa.array(ids[real], pa.binary()).cast(pa.string()),
         "score": reply["scores"][real],
     }
     return pa.table(columns | ({"rating": reply["ratings"][real]} if ratings else {}))

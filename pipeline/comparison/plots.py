@@ -1,53 +1,25 @@
-"""The report's plots. Each is narrow enough for a phone, and has its figures in words too.
+"""The plots of the comparison's report."""
 
-A colour always stands for a model, and a grey dashed line for the baseline.
-"""
-
-import io
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from models.registry import MODELS
 from models.tasks.metrics import LOWER_IS_BETTER
 from pipeline.comparison.plan import DEFAULT
 from pipeline.comparison.results import Result, headline_text
+from pipeline.reports.figures import BASELINE, HEIGHT, Plot, colour, listed, plot
 
-WIDTH, HEIGHT = 3.3, 2.4  # inches
-INK = "#556070"
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#6a3d9a", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b"]
-BASELINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.2}
-STYLE = {
-    "svg.fonttype": "none", "svg.hashsalt": "kith", "text.parse_math": False,
-    "font.family": "sans-serif", "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"], "font.size": 9.5,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": "#b8c0cc", "axes.axisbelow": True,
-    "axes.grid": True, "grid.color": "#edf0f4", "axes.labelcolor": INK, "xtick.color": INK, "ytick.color": INK,
-    "axes.formatter.useoffset": False, "legend.frameon": False, "lines.markersize": 4.5,
-}  # fmt: skip
 TOWERS = [f"user {user} ×\nitem {item}" for user in ("homophily", "influence") for item in ("homophily", "influence")]
 # What a model's summary may hold: a title, and the names of so many parts.
 WEIGHTS: dict[str, tuple[str, Callable[[int], list[str]]]] = {
     "layer_weights": ("Mean weight of each layer", lambda count: [f"layer {n + 1}" for n in range(count)]),
     "policy_weights": ("Mean policy weight of each tower", lambda count: TOWERS),
 }
-
-
-class Plot(NamedTuple):
-    title: str
-    svg: str
-    text: str  # what it shows, for a reader who cannot see it
-
-
-def colour(model: str) -> str:
-    """The same in every report."""
-    return COLOURS[list(MODELS).index(model) % len(COLOURS)]
 
 
 def overview(results: Sequence[Result]) -> list[Plot]:
@@ -65,7 +37,7 @@ def overview(results: Sequence[Result]) -> list[Plot]:
             axes.spines["left"].set_visible(False)
             axes.xaxis.set_major_locator(MaxNLocator(4))
 
-        return _plot(title, draw, _listed(names, (point[0] for point in points)), 0.7 + 0.4 * len(results))
+        return plot(title, draw, listed(names, (point[0] for point in points)), 0.7 + 0.4 * len(results))
 
     means = [(r.ours.scores.mean, r.ours.scores.margin, r.baseline.scores.mean) for r in results]
     tests = [result.against_baseline for result in results]
@@ -97,9 +69,9 @@ def _sweep(results: Sequence[Result]) -> Plot:
             axes.tick_params("x", labelrotation=45)
         axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1)
 
-    text = _listed((f"{r.arm.model} at {r.arm.value}" for r in results), (r.ours.scores.mean for r in results))
+    text = listed((f"{r.arm.model} at {r.arm.value}" for r in results), (r.ours.scores.mean for r in results))
     variant = "" if arm.variant == DEFAULT else f", {arm.variant}"
-    return _plot(f"{headline_text(results)} by {arm.sweep}{variant}", draw, text, HEIGHT + 0.8)
+    return plot(f"{headline_text(results)} by {arm.sweep}{variant}", draw, text, HEIGHT + 0.8)
 
 
 def details(result: Result) -> Iterator[Plot]:
@@ -128,7 +100,7 @@ def _learning_curves(result: Result) -> Plot:
 
     names = (f"seed {seed}, epoch {best} of {len(curves[seed])}," for seed, best in enumerate(kept))
     values = (curve[best] for curve, best in zip(curves, kept, strict=True))
-    return _plot("Learning curves", draw, f"The best {label}: {_listed(names, values)}")
+    return plot("Learning curves", draw, f"The best {label}: {listed(names, values)}")
 
 
 def _breakdown(result: Result, size: str) -> Plot:
@@ -143,8 +115,8 @@ def _breakdown(result: Result, size: str) -> Plot:
         axes.margins(x=0.12)
 
     names = [name.replace("\n", f" {size} (") + ")" for name in ours]
-    text = f"{_listed(names, ours.values())} The baseline: {_listed(names, baseline.values())}"
-    return _plot(f"By number of {size}", draw, text)
+    text = f"{listed(names, ours.values())} The baseline: {listed(names, baseline.values())}"
+    return plot(f"By number of {size}", draw, text)
 
 
 def _weights(result: Result, key: str) -> Plot:
@@ -158,7 +130,7 @@ def _weights(result: Result, key: str) -> Plot:
         axes.set(xlabel="weight (a dot for each seed)" if len(seeds) > 1 else "weight")
         axes.invert_yaxis()
 
-    return _plot(title, draw, _listed((name.replace("\n", " ") for name in names), seeds.mean(0)))
+    return plot(title, draw, listed((name.replace("\n", " ") for name in names), seeds.mean(0)))
 
 
 def by_model(results: Sequence[Result]) -> dict[str, list[Result]]:
@@ -168,21 +140,9 @@ def by_model(results: Sequence[Result]) -> dict[str, list[Result]]:
     return models
 
 
-def _plot(title: str, draw: Callable[[Axes], None], text: str, height: float = HEIGHT) -> Plot:
-    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-        figure, file = Figure((WIDTH, height), layout="constrained"), io.StringIO()
-        draw(figure.subplots())
-        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Plot(title, file.getvalue()[file.getvalue().index("<svg") :], text)
-
-
 def _marker(result: Result) -> dict[str, Any]:
     own = colour(result.arm.model)
     return {"marker": "o", "color": own, "markerfacecolor": own if result.arm.graph == "real" else "white"}
-
-
-def _listed(names: Iterable[str], values: Iterable[float]) -> str:
-    return "; ".join(f"{name} {value:.4f}" for name, value in zip(names, values, strict=True)) + "."
 
 
 def _axis(results: Sequence[Result]) -> str:

@@ -1,23 +1,15 @@
-"""The results as a spreadsheet, as text for the terminal, and as one HTML page."""
+"""The results as text for the terminal, and as one HTML page."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
-import pyarrow as pa
 
-from features.core.atomic import staged
-from pipeline.batch import output
 from pipeline.comparison import plots, statistics
 from pipeline.comparison.results import FEW, Result, headline_text
 from pipeline.comparison.winner import Verdict
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    cells = {name: pa.array(column.astype("str").fillna(""), pa.string()) for name, column in table.items()}
-    output.write(iter([pa.table(cells)]), path)
+from pipeline.reports.pages import write_page
 
 
 def text_table(table: pd.DataFrame) -> str:
@@ -41,18 +33,7 @@ def write_html(
     chosen: Mapping[str, Any],
     path: Path,
 ) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {
-        "figure": lambda value, sign="": "–" if pd.isna(value) else f"{value:{sign}.4f}".replace("-", "−"),
-        "count": "{:,.0f}".format,
-        "p": statistics.p_text,
-        "direction": statistics.direction,
-    }
-    page = environment.get_template("report.html").render(
-        results=results, verdicts=verdicts, sentences=sentences, manifest=manifest, chosen=chosen, plots=plots,
-        headline=headline_text(results), few=FEW,
+    write_page(
+        Path(__file__).with_name("report.html"), path, results=results, verdicts=verdicts, sentences=sentences,
+        manifest=manifest, chosen=chosen, plots=plots, statistics=statistics, headline=headline_text(results), few=FEW,
     )  # fmt: skip
-    with staged(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")

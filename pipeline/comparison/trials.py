@@ -15,7 +15,7 @@ from typing import Any
 from features.core.command import say
 from features.core.errors import KithError
 from features.prepared.manifest import MANIFEST, Manifest, digest, read_manifest
-from features.transforms import rebuild
+from features.transforms import GraphChoice
 from pipeline.comparison.plan import Arm
 from pipeline.runs import record
 
@@ -39,22 +39,40 @@ def trials_of(arm: Arm, task: str, seeds: int, data: Path, manifest: Manifest, o
     """The arm's trials, with the data that they need prepared under `output`."""
     trials = []
     for seed in range(seeds):
-        folder, fingerprint = _prepared(arm, seed, data, manifest, output)
-        identity = {"format": record.FORMAT, "model": arm.model, "task": task, "seed": seed}
-        identity |= {"settings": json.loads(json.dumps(arm.settings)), "fingerprint": fingerprint}
-        run = output / "trials" / f"{arm.model}-{digest(identity)[:16]}"
-        trials.append(Trial(f"{arm.model} ({arm.label}), seed {seed}", folder, run, identity))
+        shuffle = seed if arm.graph == "shuffled" else 0  # a shuffle for each seed, so that its luck counts as noise
+        folder, fingerprint = rebuilt(arm.label, data, manifest, output, arm.graph, shuffle, arm.data_settings)
+        trials.append(trial_of(f"{arm.model} ({arm.label}), seed {seed}", arm, task, seed, folder, fingerprint, output))
     return trials
 
 
-def _prepared(arm: Arm, seed: int, data: Path, manifest: Manifest, output: Path) -> tuple[Path, str]:
-    if arm.graph == "real" and not arm.data_settings:
+def trial_of(
+    title: str, arm: Arm, task: str, seed: int, data: Path, fingerprint: str, output: Path, cuts: Sequence[float] = ()
+) -> Trial:
+    identity = {"format": record.FORMAT, "model": arm.model, "task": task, "seed": seed}
+    identity |= {"settings": json.loads(json.dumps(arm.settings)), "fingerprint": fingerprint}
+    name = digest([identity, cuts] if cuts else identity)[:16]
+    return Trial(title, data, output / "trials" / f"{arm.model}-{name}", identity)
+
+
+def rebuilt(
+    title: str,
+    data: Path,
+    manifest: Manifest,
+    output: Path,
+    graph: GraphChoice,
+    seed: int,
+    settings: dict[str, Any],
+    cuts: Sequence[float] = (),
+) -> tuple[Path, str]:
+    """The folder and the fingerprint of `data` with these changes, which are those of `rebuild_from`."""
+    if graph == "real" and not settings and not cuts:
         return data, manifest["fingerprint"]
-    shuffle = seed if arm.graph == "shuffled" else 0  # a shuffle for each seed, so that its luck counts as noise
-    folder = output / "data" / f"{arm.graph}-{digest([manifest['checksum'], shuffle, arm.data_settings])[:16]}"
+    folder = output / "data" / f"{graph}-{digest([manifest['checksum'], seed, settings, *cuts])[:16]}"
     if not (folder / MANIFEST).is_file():
-        say(f"Preparing data for: {arm.label}")
-        rebuild(data, folder, arm.graph, shuffle, **arm.data_settings)
+        from features.transforms.rebuilding import rebuild_from
+
+        say(f"Preparing data for: {title}")
+        rebuild_from(data, folder, graph, seed, (), settings, cuts)
         if read_manifest(data) != manifest:
             shutil.rmtree(folder)
             raise _replaced(data)
@@ -94,4 +112,4 @@ def _train(batch: Sequence[Trial], first: int, total: int, device: str) -> int:
 
 
 def _replaced(data: Path) -> KithError:
-    return KithError(f"{data} was replaced during the comparison; run the command again")
+    return KithError(f"{data} was replaced while the trials ran; run the command again")

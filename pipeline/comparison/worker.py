@@ -13,7 +13,7 @@ def main(_: list[str]) -> None:
         try:
             train(**job, export=False, resume=Path(job["output"], "checkpoints").is_dir())
         except SystemExit:
-            command.say("(`compare` always resumes, so it needs no such option.)")
+            command.say("(This command always resumes, so it needs no such option.)")
             raise
 
 

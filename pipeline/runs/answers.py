@@ -1,5 +1,6 @@
 """Puts the held-out rows to the measured model and to the baselines."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,18 @@ from models.evaluation.evaluator import Evaluator
 from pipeline.runs.record import Record
 
 
-def record_answers(evaluator: Evaluator, run: dict[str, Any]) -> Record:
+def record_answers(evaluator: Evaluator, run: dict[str, Any], refit: Callable[[], None]) -> Record:
+    """A backtest answers its test rows as a served model would, after a `refit` on the validation rows."""
     problem, dataset = evaluator.problem, evaluator.problem.dataset
     rows = pd.DataFrame({name: getattr(dataset.rows, name) for name in ("user", "item", "rating")})
-    answers = {split: evaluator.answers(split) for split in (VALIDATION, TEST) if len(problem.split(split))}
+    answers = {VALIDATION: evaluator.answers(VALIDATION)}
+    if problem.test_windows:
+        refit()
+    if len(problem.split(TEST)):
+        answers[TEST] = evaluator.answers(TEST)
     measured = pd.concat(answer.rows for answer in answers.values())
-    rows["split"], rows["learned"] = problem.splits, (problem.splits == TRAIN) | problem.spent
+    learned = VALIDATION if problem.test_windows else TRAIN
+    rows["split"], rows["learned"] = problem.splits, (problem.splits <= learned) | problem.spent
     rows = rows.assign(target=rows.index.isin(measured.index)).join(measured)
     if "negative" in rows:
         rows["negative"] = rows["negative"].fillna(0).astype(np.int32)
@@ -28,7 +35,7 @@ def record_answers(evaluator: Evaluator, run: dict[str, Any]) -> Record:
     if dataset.timed:
         users = users.join(_sizes(evaluator.view_for(TEST)).add_prefix("test_"))
     return Record(
-        run | {"timed": dataset.timed},
+        run | {"timed": dataset.timed, "variety": evaluator.variety(*max(answers.items()))},
         users,
         pd.DataFrame({"id": dataset.items.ids}),
         rows.reset_index(drop=True),

@@ -70,6 +70,8 @@ def figures(record: Record) -> dict[str, Any]:
         found["breakdown"][SPLITS[split]] = breakdown(record, ours, split)
     by_split = () if record.next_events is None else record.next_events.groupby("split")
     found["next_event"] = {SPLITS[split]: _next_event_figures(asked) for split, asked in by_split}
+    names = {"score": "model", "baseline": "popularity"}
+    found["variety"] = {names[system]: values for system, values in record.run.get("variety", {}).items()}
     return found | {"timed": is_timed(record.run)}
 
 
@@ -98,7 +100,15 @@ def table(found: dict[str, Any]) -> str:
     text += [_in_words(f"{split} {found['headline']}", found["model"], name, test) for split, name, test in tests]
     if found["timed"] and found["test"]:
         text.append("The data is timed, so the test answers draw on the train and validation events.")
-    return "\n".join(text + _next_event_lines(found))
+    return "\n".join(text + _variety_lines(found) + _next_event_lines(found))
+
+
+def _variety_lines(found: dict[str, Any]) -> list[str]:
+    if "model" not in found["variety"]:  # a run of Kith 0.3 or earlier
+        return []
+    frame = pd.DataFrame(found["variety"]).T.sort_index().rename({"model": found["model"]}).astype({"lists": int})
+    title = f"The spread of the {list(found['against_baseline'])[-1]} users' lists:"
+    return ["", title, frame.to_string(float_format="{:.4f}".format)]
 
 
 def _next_event_lines(found: dict[str, Any]) -> list[str]:

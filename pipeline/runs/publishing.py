@@ -1,14 +1,18 @@
 """Moving versions into and out of a model base path, which may be an address."""
 
 import contextlib
+import json
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from features import storage
 from features.core.atomic import LOCK, final_name, remove_partials
 from features.storage import Place
-from serving.loading import METADATA
+from kith.versions import METADATA, USER_IDS
 
 # TF Serving fails to load a version that lacks this file, keeps the old one, and tries again. A version that has it
 # but lacks its variables loads, and then fails every request. So in an object store it comes last, and goes first.
@@ -27,19 +31,47 @@ def next_version(*bases: Place) -> int:
     return 1 + max((int(name) for name in names if name.isdecimal()), default=0)
 
 
-def share(export: Path, base: Place, keep: int | None) -> str:
-    """Copy an export to a base path that several runs publish to, as its next version, and return where it is."""
+def metadata_of(base: Place, version: int) -> dict[str, Any]:
+    """A version's kith.json, or nothing if that is damaged."""
+    with contextlib.suppress(ValueError):
+        return json.loads(storage.read_bytes(storage.join(base, str(version), METADATA)))
+    return {}
+
+
+@contextlib.contextmanager
+def holding(base: Place) -> Iterator[None]:
+    """Wait for a base path that several runs publish to, and clear what killed jobs left. An address has no lock."""
     with contextlib.ExitStack() as held:
         if not storage.is_address(base):
             Path(base).mkdir(parents=True, exist_ok=True)
             held.enter_context(FileLock(Path(base, LOCK)))
             remove_partials(Path(base))
-        version = next_version(base)
-        storage.copy_folder(export, storage.join(base, str(version)), MARKER)
-        if storage.is_address(base):
-            _remove_unfinished(base, version)
+        yield
+
+
+def share(export: Path, base: Place, keep: int | None) -> str:
+    """Copy an export to a shared base path, as its next version, and return where it is."""
+    with holding(base):
+        place = add(export, base)
         prune(base, keep)
+    return place
+
+
+def add(export: Path, base: Place, copy: Callable[[str, str], Any] = shutil.copy2) -> str:
+    """`share`, for a caller that is `holding` the base path."""
+    version = next_version(base)
+    storage.copy_folder(export, storage.join(base, str(version)), MARKER, copy)
+    if storage.is_address(base):
+        _remove_unfinished(base, version)
     return storage.join(base, str(version))
+
+
+def remove_older(base: Place, version: int | None) -> None:
+    """Remove what we wrote before `version`, whole or not; with None, all of it."""
+    for name in storage.names(base):
+        ours = name.isdecimal() and any(_holds(base, name, file) for file in (METADATA, USER_IDS))
+        if ours and (version is None or int(name) < version):
+            storage.remove(storage.join(base, name), MARKER)
 
 
 def prune(base: Place, keep: int | None) -> None:

@@ -19,6 +19,11 @@ OUT_OF_MEMORY = re.compile(
 )
 
 
+def check_device_name(device: str) -> None:
+    if device not in DEVICES:
+        raise KithError(f"--device {device!r} is not one of: {', '.join(DEVICES)}")
+
+
 def choose_device(device: str = "auto") -> str:
     """Settle where this process trains, and describe it. Call this before anything runs on TensorFlow.
 
@@ -29,8 +34,7 @@ def choose_device(device: str = "auto") -> str:
     Raises:
         KithError: A GPU was asked for, or the machine has one, and TensorFlow cannot use it.
     """
-    if device not in DEVICES:
-        raise KithError(f"--device {device!r} is not one of: {', '.join(DEVICES)}")
+    check_device_name(device)
     if usable := tf.config.list_physical_devices("GPU"):
         if device == "cpu" or (device == "gpu" and not tf.config.get_visible_devices("GPU")):
             _show_only([] if device == "cpu" else usable, device)

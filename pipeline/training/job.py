@@ -10,7 +10,7 @@ from typing import Any
 from features.core.atomic import claimed
 from features.core.command import say
 from features.core.dataset import Dataset
-from features.core.errors import KithError
+from features.core.errors import KithError, WarmStartImpossible
 from models.data.problem import Problem
 from models.framework import keras, tf
 from models.labels import labels_of
@@ -72,7 +72,7 @@ class TrainingJob:
             with self._timed("steps"):
                 trainer.fit(callbacks)
             with self._timed("evaluation"):
-                answers = record_answers(trainer.evaluator, self._run)
+                answers = record_answers(trainer.evaluator, self._run, trainer.refit)
                 found = figures.figures(answers) | self._training_figures(trainer)
             say(figures.table(found))
             if gate:
@@ -95,9 +95,10 @@ class TrainingJob:
 
     def _trainer(self, strategy: tf.distribute.Strategy, resume: bool, warm_start: Path | None) -> Trainer:
         run = self._run
-        earlier = WarmStart(warm_start, run["model"], run["task"], self._dataset) if warm_start else None
-        spent = earlier.learned_rows() if earlier else None
-        problem = Problem(self._dataset, TASKS[run["task"]], self._settings.liked, spent)
+        with _blamed_on(warm_start):
+            earlier = WarmStart(warm_start, run["model"], run["task"], self._dataset) if warm_start else None
+            spent = earlier.learned_rows() if earlier else None
+            problem = Problem(self._dataset, TASKS[run["task"]], self._settings.liked, spent)
         if problem.spent.any():
             say(f"{problem.spent.sum():,} held-out rows were train rows of {warm_start}, so they are not measured")
         keras.utils.set_random_seed(run["seed"])
@@ -117,7 +118,8 @@ class TrainingJob:
         if resume and checkpoint.path.exists():
             trainer.resume()
         elif earlier:
-            trainer.start_warm(earlier)
+            with _blamed_on(warm_start):
+                trainer.start_warm(earlier)
         return trainer
 
     def _training_figures(self, trainer: Trainer) -> dict[str, Any]:
@@ -150,3 +152,13 @@ class TrainingJob:
                 yield
         except FILE_ERRORS as error:
             raise KithError(f"{stage} in {self._output} failed: {error.message.strip().splitlines()[-1]}") from error
+
+
+@contextlib.contextmanager
+def _blamed_on(warm_start: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except KithError as error:
+        if warm_start is None:
+            raise
+        raise WarmStartImpossible(str(error)) from error

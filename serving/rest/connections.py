@@ -4,7 +4,7 @@ import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from serving.rest import limits
+from serving.hosting import limits
 
 
 class TimedConnection(HttpToolsProtocol):

@@ -1,53 +1,43 @@
-"""TF Serving's paths: status, metadata and predict."""
+"""TF Serving's paths: status, metadata and predict. Beside them, those of health and metrics."""
 
-import reprlib
+from typing import Any
 
+from google.protobuf.json_format import MessageToDict
+from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from serving.rest.protocol import decode, encode, read_json, reply
-from serving.rest.versions import Servable, Version
+from serving.hosting import limits
+from serving.hosting.host import Host
+from serving.rest.protocol import encode, read_json, reply
+
+PROBES = ("/healthz", "/readyz")
 
 
-def model_routes(servables: dict[str, Servable]) -> list[Route]:
-    def find_model(request: Request) -> Servable:
-        name = request.path_params["name"]
-        if name not in servables:
-            raise HTTPException(404, f"model {reprlib.repr(name)} not found; this server has {', '.join(servables)}")
-        if "label" in request.path_params:
-            raise HTTPException(
-                400, "unrecognized version label: this server has no labels; use /versions/N or neither"
-            )
-        return servables[name]
-
-    def find_version(request: Request) -> Version:
-        version = find_model(request).current
-        if version is None:
-            raise HTTPException(404, f"no version of {request.path_params['name']} is loaded")
-        if request.path_params.get("version") not in (None, str(version.number)):
-            raise HTTPException(404, f"that version is not loaded; version {version.number} is")
-        return version
+def model_routes(host: Host) -> list[Route]:
+    def selected(request: Request) -> tuple[Any, ...]:
+        given = request.path_params
+        return request.scope["exchange"], given["name"], given.get("version"), "label" in given
 
     async def predict(request: Request) -> Response:
         body = await read_json(request)
-        version = find_version(request)
-        call = decode(body, version.signatures, version.metadata)
-        return encode(call, await version.batchers[call.signature.name].submit(call))
+        return encode(*await host.predict(request.scope["exchange"], host.version(*selected(request)), body))
 
     async def metadata(request: Request) -> Response:
-        version = find_version(request)
-        definitions = {name: signature.definition for name, signature in version.signatures.items()}
+        version = host.version(*selected(request))
+        definitions = {
+            name: MessageToDict(
+                each.definition, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+            )
+            for name, each in version.signatures.items()
+        }
         spec = {"name": request.path_params["name"], "signature_name": "", "version": str(version.number)}
         return reply({"model_spec": spec, "metadata": {"signature_def": {"signature_def": definitions}}})
 
     async def status(request: Request) -> Response:
-        wanted = request.path_params.get("version")
-        found = [entry for entry in find_model(request).status() if wanted in (None, entry["version"])]
-        if not found:
-            raise HTTPException(404, f"found no such version of {request.path_params['name']}")
-        return reply({"model_version_status": found})
+        return reply(host.status(*selected(request)))
 
     return [
         Route(f"/v1/models/{{name}}{selector}{action}", endpoint, methods=[method])
@@ -58,3 +48,20 @@ def model_routes(servables: dict[str, Servable]) -> list[Route]:
         ]
         for selector in ("", "/versions/{version}", "/labels/{label}")
     ]
+
+
+def operator_routes(host: Host, name: str) -> list[Route]:
+    async def health(request: Request) -> Response:
+        return reply({"status": "ok"})
+
+    async def readiness(request: Request) -> Response:
+        version = host.version(request.scope["exchange"], name, None, False)
+        if any(batcher.depth >= limits.MAX_WAITING for batcher in version.batchers.values()):
+            raise HTTPException(503, "a queue is full")
+        return reply({"status": "ready"})
+
+    async def metrics(request: Request) -> Response:
+        encoder, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encoder(host.monitor.registry), media_type=media_type)
+
+    return [*map(Route, PROBES, (health, readiness)), Route("/metrics", metrics)]

@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+from models.catalogue.conditions import PADDING, Shelves, failures, read_conditions
+from models.catalogue.variety import choices, varied_order
 from models.data.requests import Request
 from models.data.view import COUNT, EVENT_COLUMNS, ROLE, TIME, TYPE
 from models.framework import tf
+from models.layers.checks import require
 from models.layers.chunks import in_chunks
 from models.layers.edges import Edges
+from models.related.similar import of_model
 from models.scoring.scorer import Conditions, Scored
 from models.tracing import traced
-from serving.signatures.inputs import require
 from serving.signatures.served import Served
 
 
@@ -25,6 +28,8 @@ class Rows(NamedTuple):
     k: tf.Tensor
     excluded: tf.Tensor
     repeats: tf.Tensor
+    diversity: tf.Tensor
+    shelves: Shelves
 
 
 _NUMBERS, _LISTS = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
@@ -32,15 +37,21 @@ SPECS = Rows._make(_NUMBERS if name in ("user", "k") else _LISTS for name in Row
     now=tf.TensorSpec([None], tf.float32),
     times=tf.TensorSpec([None, None], tf.float32),
     repeats=tf.TensorSpec([None], tf.bool),
+    diversity=tf.TensorSpec([None], tf.float32),
+    shelves=Shelves(*[_LISTS] * len(Shelves._fields)),
 )
 
 
 class Feed:
     def __init__(self, served: Served) -> None:
         self._served, self._types = served, served.problem.dataset.event_types
-        self._lists = traced(self._all_lists).get_concrete_function(SPECS)
+        self.lists = traced(self._all_lists).get_concrete_function(SPECS)
 
-    def feed(
+    def feed(self, **fields: tf.Tensor) -> dict[str, tf.Tensor]:
+        rows = self.rows(**fields)
+        return self._answer(rows) | {"known_user": rows.user > 0}
+
+    def rows(
         self,
         user: tf.Tensor,
         history: tf.Tensor,
@@ -53,19 +64,20 @@ class Feed:
         where: tf.Tensor,
         repeats: tf.Tensor,
         diversity: tf.Tensor,
-    ) -> dict[str, tf.Tensor]:
+    ) -> Rows:
         """A negative time, or an empty type, is one that was not given."""
         end, width = tf.constant(self._served.view.end, tf.float64), tf.shape(history)[1]
         times = tf.pad(times, [[0, 0], [0, width - tf.shape(times)[1]]], constant_values=-1)
         given = (times >= 0) & (history != "")
         now = tf.where(now >= 0, now, tf.maximum(tf.reduce_max(tf.where(given, times, end), 1), end))
-        rows = self._plain(user, history, friends, k, exclude)._replace(
+        return self._plain(user, history, friends, k, exclude)._replace(
             now=tf.cast(now - end, tf.float32),
             types=self._type_numbers(tf.pad(events, [[0, 0], [0, width - tf.shape(events)[1]]], constant_values="")),
             times=tf.cast(tf.where(given, times, now[:, None]) - end, tf.float32),
             repeats=repeats,
+            diversity=diversity,
+            shelves=read_conditions(self._served.catalogue.columns, self._served.word_codes, where),
         )
-        return self._answer(rows) | {"known_user": rows.user > 0}
 
     def recommend(self, user: tf.Tensor, k: tf.Tensor, exclude: tf.Tensor) -> dict[str, tf.Tensor]:
         rows = self._plain(user, exclude[:, :0], exclude[:, :0], k, exclude)
@@ -80,9 +92,8 @@ class Feed:
         """Requests whose other fields have their defaults."""
         served, items = self._served, self._served.items(history)
         now, types, times = tf.zeros_like(k, tf.float32), tf.zeros_like(items), tf.zeros_like(items, tf.float32)
-        return Rows(
-            served.users(user), now, items, types, times, served.users(friends), k, served.items(exclude), k < 0
-        )
+        asked = served.users(user), now, items, types, times, served.users(friends)
+        return Rows(*asked, k, served.items(exclude), k < 0, now, Shelves(*[items[:, :0]] * len(Shelves._fields)))
 
     def _type_numbers(self, events: tf.Tensor) -> tf.Tensor:
         """The first type is the first goal."""
@@ -95,19 +106,27 @@ class Feed:
             return tf.reduce_sum(tf.cast(matches, tf.int32) * tf.range(len(names)), -1)
 
     def _answer(self, rows: Rows) -> dict[str, tf.Tensor]:
-        return self._served.outputs(self._lists(rows), rows.k)
+        return self._served.outputs(self.lists(rows))
 
     def _all_lists(self, rows: Rows) -> Scored:
         served, width = self._served, tf.maximum(tf.reduce_max(rows.k), 0)
 
         def chunk(*columns: tf.Tensor) -> Scored:
-            rows = Rows(*columns)
-            conditions = Conditions(rows.k, rows.excluded, rows.repeats)
-            return served.scorer.candidates_for(served.frozen, self._request(rows), conditions).best(width)
+            rows, catalogue = tf.nest.pack_sequence_as(SPECS, columns), served.catalogue
+            failed, wanted = (
+                failures(catalogue.columns, rows.shelves, tf.size(catalogue.ids)),
+                choices(rows.k, rows.diversity),
+            )
+            shelved = tf.reduce_any(rows.shelves.kind != PADDING, 1)
+            conditions = Conditions(rows.k, rows.excluded, rows.repeats, failed, shelved, wanted)
+            found = served.scorer.candidates_for(served.frozen, self.request(rows), conditions)
+            found = found.best(tf.maximum(tf.reduce_max(wanted), tf.maximum(width, 1)))
+            tastes = of_model(served.store.read(served.likeness.tastes), found.items)
+            return found.take(varied_order(*found[:2], width, rows.k, rows.diversity, catalogue.kinds, tastes))
 
-        return in_chunks(chunk, served.scorer.lists_at_once, *rows)
+        return in_chunks(chunk, served.scorer.lists_at_once, *tf.nest.flatten(rows)).cut(rows.k)
 
-    def _request(self, rows: Rows) -> Request:
+    def request(self, rows: Rows) -> Request:
         """Ids that the model does not know are left out."""
         roles = tf.gather(self._types.roles.astype("float32"), rows.types)
         columns = {ROLE: roles, TIME: rows.times, TYPE: tf.cast(rows.types, tf.float32), COUNT: tf.ones_like(roles)}

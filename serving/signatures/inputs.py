@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from features.core.limits import MAX_K, MAX_LIST
+from kith.requests import MAX_SECONDS, FeedRequest
 from models.framework import tf
+from models.layers.checks import require
 from models.tracing import traced
 
 LISTS = ("items", "exclude", "history", "friends", "events", "where")
@@ -18,24 +20,22 @@ INPUTS = {
     "repeats": tf.TensorSpec([None], tf.bool, "repeats"),
     "diversity": tf.TensorSpec([None], tf.float32, "diversity"),
 }
-LATEST_TIME = 1e11  # the year 5138; as milliseconds it is 1973
 
 
 def signature(method: Callable[..., dict[str, tf.Tensor]]) -> Any:
-    """Trace a method whose parameters are named as in `INPUTS`. It runs only on inputs that pass the assertions."""
+    """Trace a method whose parameters are named as in `INPUTS`; `**fields` stands for those of a feed request.
+
+    It runs only on inputs that pass the assertions.
+    """
     names = list(inspect.signature(method).parameters)
+    names = list(FeedRequest._fields) if names == ["fields"] else names
 
     def checked(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
         inputs = dict(zip(names, tensors, strict=True))
         with tf.control_dependencies([require(*rule) for rule in _rules(inputs)]):
-            return method(*map(tf.identity, tensors))
+            return method(**{name: tf.identity(tensor) for name, tensor in inputs.items()})
 
     return traced(checked).get_concrete_function(*(INPUTS[name] for name in names))
-
-
-def require(holds: tf.Tensor, *message: str | tf.Tensor) -> tf.Operation:
-    """TF Serving answers a failed assertion with a 400."""
-    return tf.raw_ops.Assert(condition=tf.reduce_all(holds), data=list(message))
 
 
 def _rules(inputs: dict[str, tf.Tensor]) -> Iterator[tuple[tf.Tensor, str]]:
@@ -48,9 +48,8 @@ def _rules(inputs: dict[str, tf.Tensor]) -> Iterator[tuple[tf.Tensor, str]]:
             width = tf.shape(tensor)[1]
             yield (width == 0) | (width == tf.shape(inputs["history"])[1]), f"`{name}` must be empty or match `history`"
         if name in ("times", "now"):
-            yield tensor < LATEST_TIME, f"`{name}` takes seconds since 1970"
+            yield tensor < MAX_SECONDS, f"`{name}` takes seconds since 1970"
     if "k" in inputs:
         yield (inputs["k"] >= 0) & (inputs["k"] <= MAX_K), f"k must be at most {MAX_K}, and not negative"
-    if "where" in inputs:
-        yield inputs["where"] == "", "`where` is reserved: this export cannot filter by item columns; use `exclude`"
-        yield inputs["diversity"] == 0, "`diversity` is reserved: this export takes only 0"
+    if "diversity" in inputs:
+        yield (inputs["diversity"] >= 0) & (inputs["diversity"] <= 1), "`diversity` must be from 0 to 1"

@@ -1,72 +1,89 @@
-"""A model frozen in one view, with the real ids around it."""
+"""A model frozen in one view, with the real ids and the catalogue around it."""
 
-from typing import Any, NamedTuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from features.core.dataset import TEST
+from models.catalogue.catalogue import Catalogue, build_catalogue
+from models.data.problem import ABSENT
 from models.data.view import View
 from models.framework import tf
 from models.layers import top_k
 from models.recommender import Recommender
+from models.related.similar import Likeness, likeness_tables
 from models.scoring.registry import SCORERS
 from models.scoring.scorer import Frozen, Scored
 from models.tracing import as_tensors
+from serving.catalogue_file import write_catalogue
+from serving.signatures.loaded_catalogue import ELIGIBLE_UNKNOWN, LoadedCatalogue
 from serving.signatures.stored import Store
-
-ELIGIBLE_UNKNOWN = -1  # the lookup's answer for a catalogue item that has no rows
-
-
-class Ids(NamedTuple):
-    users: Any  # [U] strings
-    items: Any  # [I] strings
-    eligible: Any  # [I] bool, the item is in the catalogue
 
 
 class Served:
-    """`catalogue` holds the ids that may be listed; without it, every item may."""
+    """Items are numbered as in the `Catalogue`.
 
-    def __init__(self, model: Recommender, view: View, catalogue: np.ndarray | None) -> None:
+    Args:
+        allowed: The ids that may be listed; without it, every item may.
+        file: Where to write the catalogue. It must stay there until the signatures are saved.
+    """
+
+    def __init__(self, model: Recommender, view: View, allowed: np.ndarray | None, file: Path) -> None:
         self.model, self.view, self.problem, self.store = model, view, model.problem, Store()
-        dataset = self.problem.dataset
+        dataset, self.owned = self.problem.dataset, self.problem.known(TEST)
         scale = dataset.scale if view.index == dataset.served_view else dataset.train_scale
         self.scorer = SCORERS[self.problem.task.name](model, scale)
-        self.user_lookup, self.item_lookup = _lookup(dataset.users.ids), _lookup(dataset.items.ids)
-        self._restricted, eligible = catalogue is not None, np.arange(self.problem.items) > 0
-        if catalogue is not None:
-            found = self.item_lookup.lookup(tf.constant(catalogue, tf.string)).numpy()
-            eligible &= np.isin(np.arange(len(eligible)), found)
-            new = catalogue[found == 0]
-            self.item_lookup.insert(tf.constant(new, tf.string), tf.fill([len(new)], ELIGIBLE_UNKNOWN))
-        self.listed = eligible & view.listed
-        encoding = model.encode(as_tensors(model.tables(view)))
-        self.frozen: Frozen = self.store.read(self.scorer.freeze(view, encoding, self.problem.known(TEST), self.listed))
-        ids = (tf.constant(nodes.ids, tf.string) for nodes in (dataset.users, dataset.items))
-        self.ids: Ids = self.store.read(Ids._make([*ids, eligible]))
+
+        self.item_users = view.count("items", view.roles != ABSENT)
+        catalogue = build_catalogue(dataset.items.ids, self.item_users, dataset.item_table, allowed)
+        write_catalogue(catalogue, file)
+        self.loaded = LoadedCatalogue(catalogue, file)
+        variables = self.loaded.record(catalogue)
+        self.catalogue: Catalogue = self.store.read(variables)
+
+        frozen = self.scorer.freeze(view, model.encode(as_tensors(model.tables(view))), self.owned, view.listed)
+        self.frozen: Frozen = self.store.read(
+            frozen._replace(unlisted=variables.unlisted, stand_ins=variables.stand_ins)
+        )
+        # This kind of table is saved with the variables; a static one would count against the graph's 2 GB.
+        self.user_lookup = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, 0)
+        self._user_ids = tf.constant(dataset.users.ids, tf.string)
+        self.user_lookup.insert(self._user_ids, tf.range(self.problem.users))
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        """As arrays. Read them through `store`."""
+        return likeness_tables(self.view)
 
     def users(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(self.user_lookup.lookup(ids), ids.shape)
+        return _looked_up(self.user_lookup, ids)
 
     def items(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.maximum(tf.ensure_shape(self.item_lookup.lookup(ids), ids.shape), 0)
+        return tf.maximum(_looked_up(self.loaded.items, ids), 0)
+
+    def word_codes(self, words: tf.Tensor) -> tf.Tensor:
+        return _looked_up(self.loaded.words, words)
+
+    def user_ids(self, users: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self.store.read(self._user_ids), users)
+
+    def item_ids(self, items: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self.catalogue.ids, items)
 
     def may_list(self, ids: tf.Tensor) -> tf.Tensor:
-        if not self._restricted:
-            return ids != ""
-        found = self.item_lookup.lookup(ids)
-        return (found == ELIGIBLE_UNKNOWN) | tf.gather(self.ids.eligible, tf.maximum(found, 0))
+        found = _looked_up(self.loaded.items, ids)
+        eligible = (found == ELIGIBLE_UNKNOWN) | tf.gather(self.catalogue.eligible, tf.maximum(found, 0))
+        return tf.where(self.catalogue.restricted[0], eligible, ids != "")
 
-    def outputs(self, found: Scored, k: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Ordered lists with real ids, each cut to its own `k`."""
-        items = tf.where(tf.range(tf.shape(found.items)[1]) < k[:, None], found.items, 0)
-        outputs = {"items": tf.gather(self.ids.items, items), "scores": tf.where(items > 0, found.scores, top_k.BARRED)}
+    def outputs(self, found: Scored) -> dict[str, tf.Tensor]:
+        """Ordered lists with real ids."""
+        outputs = {"items": self.item_ids(found.items), "scores": found.scores}
         if tf.is_tensor(found.ratings):
-            outputs["ratings"] = tf.where(items > 0, self.scorer.shown(found.ratings), top_k.BARRED)
+            outputs["ratings"] = tf.where(found.items > 0, self.scorer.shown(found.ratings), top_k.BARRED)
         return outputs
 
 
-def _lookup(ids: np.ndarray) -> tf.lookup.experimental.MutableHashTable:
-    """This kind of table is saved with the variables; a static one would count against the graph's 2 GB."""
-    table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, 0)
-    table.insert(tf.constant(ids, tf.string), tf.range(len(ids)))
-    return table
+def _looked_up(table: Any, keys: tf.Tensor) -> tf.Tensor:
+    return tf.ensure_shape(table.lookup(keys), keys.shape)

@@ -1,5 +1,6 @@
 """Tables that become variables when a traced function first reads them, so that an export holds no others."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from models.framework import tf
@@ -21,9 +22,12 @@ class Store:
             return {name: self.read(member) for name, member in value.items()}
         if isinstance(value, tuple):
             return _StoredRecord(self, value) if value else value
+        if isinstance(value, tf.Variable):
+            return tf.convert_to_tensor(value)
         if id(value) not in self._variables:
-            with tf.init_scope():
-                self._variables[id(value)] = value, tf.Variable(value, trainable=False)
+            # A function is traced a second time if its own thread made a variable during the first.
+            with ThreadPoolExecutor(1) as other:
+                self._variables[id(value)] = value, other.submit(tf.Variable, value, trainable=False).result()
         # Once a variable is gathered from directly, TensorFlow copies it for every whole read.
         return tf.convert_to_tensor(self._variables[id(value)][1])
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 import models
 from models.registry import MODELS, TASKS
+from pipeline.refresh import refresh
 from serving.loading import Export
 from tests import small
 from tests.manual.pages import added_model
@@ -38,8 +40,15 @@ class Trained:
     def metrics(self):
         return json.loads((self.folder / "metrics.json").read_text())
 
+    @cached_property
+    def stocked(self):
+        """The same model, refreshed with an item table that adds three items."""
+        folder = shutil.copytree(self.folder, self.folder.with_name(f"{self.folder.name}-stocked"))
+        refresh(folder, small.item_table(added=3))
+        return Trained(self.name, self.task, folder)
+
     def __call__(self, signature, **inputs):
-        answer = (self.explainer if signature == "explain" else self.export)(signature, **inputs)
+        answer = (self.explainer if signature in ("explain", "reasons") else self.export)(signature, **inputs)
         return {
             name: np.vectorize(bytes.decode, [object])(value) if value.dtype == object else value
             for name, value in answer.items()

@@ -53,6 +53,14 @@ def test_what_the_model_already_knows_or_cannot_know_changes_nothing(run):
     np.testing.assert_equal(once, twice)
 
 
+def test_a_strangers_one_or_two_friends_are_not_read_out(run):
+    """Those who have no items do not make up the number."""
+    blank = feed(run, user="")
+    for friends in (["5"], ["5", "6"], ["5", "5", "5"], ["5", "6", small.LURKER, "nobody"]):
+        np.testing.assert_equal(feed(run, friends=friends), blank)
+    assert not np.array_equal(feed(run, friends=["5", "6", "7"])["scores"], blank["scores"])
+
+
 def test_repeats_bring_back_liked_items_and_never_disliked_ones(run, rows):
     own = rows[rows["user"] == small.GLUTTON]
     liked = set(own.loc[own["rating"] > 3, "item"])

@@ -75,7 +75,7 @@ def test_a_newcomer_gets_neither_their_history_nor_exclusions(run):
     def items(history, friends):
         return run("recommend_new", history=[history], friends=[friends], k=[200], exclude=[["9"]])["items"][0].tolist()
 
-    answers = [items(["1", "2", ""], []), items([], ["3", "stranger"]), items(["stranger"], [])]
+    answers = [items(["1", "2", ""], []), items([], ["3", "4", "5", "stranger"]), items(["stranger"], [])]
     assert len({tuple(answer[:10]) for answer in answers}) == 3
     assert not {"1", "2", "9"} & set(answers[0])
     assert [item for item in answers[2] if item] == recommend(run, "stranger", 200, ["9"])[0]

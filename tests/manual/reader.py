@@ -20,15 +20,19 @@ import pytest
 from features import datasets
 from features.datasets import shop, synthetic
 from models.registry import MODELS
+from pipeline.__main__ import COMMANDS
+from pipeline.nightly.night import Night
 from serving.rest import server
 from tests import small
 from tests.manual.shell import check_beam
 
 ROWS, LINKS = small.frames()
+TOKEN = "the-token-of-the-reader"
 WHOLE_SHOP = shop.shop_log
 FILES = {
     "interactions": ROWS,
     "trust": LINKS,
+    "item_table": small.item_table(),
     "pairs": ROWS[["user", "item"]][:20],
     "users": ROWS[["user"]][:20],
     "catalogue": pd.DataFrame({"item": ROWS["item"].unique(), "name": "A name"}),
@@ -46,16 +50,16 @@ class Checked(Exception):
 
 
 class Reader(ExitStack):
-    """`trains` says whether `train` does its work. The other arguments are the fixtures of those names."""
+    """`fixture` gives a fixture by its name, and `trains` names the commands that do their slow work."""
 
-    def __init__(self, small_data, trained, compared, trains):
+    def __init__(self, fixture, trains):
         super().__init__()
-        self._data, self._trained, self._compared, self._trains = small_data, trained, compared, trains
+        self._fixture, self._trains = fixture, trains
         self._patch = self.enter_context(pytest.MonkeyPatch.context())
         self._port = None
 
     def __enter__(self):
-        for name in ("preprocess", "train", "evaluate", "predict", "recommend", "compare"):
+        for name in COMMANDS.keys() - {"serve"}:
             self._wrap(import_module(f"pipeline.{name}"), name)
         self._wrap(import_module("serving.rest"), "serve")
         self._patch.setattr(datasets, "load_frames", self._load_frames)
@@ -85,39 +89,58 @@ class Reader(ExitStack):
         """The reader has their own files, and what other pages write to the default folders."""
         if path.exists():
             return
-        if option in FILES:
+        if path.name == "events.csv":
+            _write(small.timed_frames()[0], path)
+        elif option in FILES:
             _write(FILES[option], path if path.suffix else path / "part.csv")
         elif option == "config":
             path.write_text("epochs = 1\n")
         elif option == "data" and path == Path("artifacts/data"):
-            shutil.copytree(self._data, path)
+            shutil.copytree(self._fixture("small_data"), path)
         elif option in ("run", "warm_start") and path.parent == Path("artifacts") and path.name in MODELS:
-            shutil.copytree(self._trained(path.name, "rating"), path)
+            shutil.copytree(self._fixture("trained")(path.name, "rating"), path)
 
     def _load_frames(self, name, *_, **__):
         assert name in datasets.NAMES
         return ROWS, LINKS
 
     def _train(self, train, options):
-        if self._trains:
+        if "train" in self._trains:
             return train(**options | {"settings": dict(options.get("settings") or {}) | {"epochs": 1}})
         with mock.patch("pipeline.training.job.TrainingJob.run", side_effect=Checked), pytest.raises(Checked):
             train(**options)
-        run = self._trained(options["model"], options.get("task") or "rating")
+        if options.get("output") == "artifacts/shop":
+            run = self._fixture("shop_run")
+        else:
+            run = self._fixture("trained")(options["model"], options.get("task") or "rating")
         shutil.copytree(run, options.get("output") or f"artifacts/{options['model']}", dirs_exist_ok=True)
         if options.get("export_to"):
             shutil.copytree(run / "export", options["export_to"], dirs_exist_ok=True)
         return json.loads((run / "metrics.json").read_text())
 
     def _compare(self, compare, options):
-        _, folder, result = self._compared()
+        _, folder, result = self._fixture("compared")()
         with mock.patch("pipeline.comparison.trials.trials_of", side_effect=Checked), pytest.raises(Checked):
             compare(**options)
         shutil.copytree(folder, options.get("output", "artifacts/compare"), dirs_exist_ok=True)
         return result
 
+    def _backtest(self, backtest, options):
+        with mock.patch("pipeline.backtesting.windows.window_trials", side_effect=Checked), pytest.raises(Checked):
+            backtest(**options)
+        return self._fixture("backtested")()[2]
+
+    def _retrain(self, retrain, options):
+        if "retrain" in self._trains:
+            return retrain(**options)
+        with mock.patch.object(Night, "_train", side_effect=Checked), pytest.raises(Checked):
+            retrain(**options)
+        return {"outcome": "published"}
+
     def _serve(self, serve, options):
         """The real server, on a free loopback port and in the background."""
+        if options.get("token_file"):  # the shell would have written it
+            Path(options["token_file"]).write_text(TOKEN)
         web_server, asked = server.web_server, options.get("port", 8501)
 
         def start(app, listener):
@@ -139,12 +162,14 @@ class Reader(ExitStack):
         parser.add_argument("url")
         parser.add_argument("-d", "--data")
         parser.add_argument("-s", "--silent", action="store_true")
+        parser.add_argument("-H", "--header", choices=["Authorization: Bearer 0"])  # `$(cat token)` is read as 0
         asked = parser.parse_args(options)
         assert self._port, "the page has started no server"
         address, _, path = asked.url.removeprefix("http://").partition("/")
         assert address in (f"localhost:{self._port[0]}", f"127.0.0.1:{self._port[0]}")
         url, method = f"http://127.0.0.1:{self._port[1]}/{path}", "POST" if asked.data else "GET"
-        response = httpx.request(method, url, content=asked.data, timeout=120, trust_env=False)
+        headers = {"Authorization": f"Bearer {TOKEN}"} if asked.header else {}
+        response = httpx.request(method, url, content=asked.data, headers=headers, timeout=120, trust_env=False)
         assert response.status_code == 200, response.text
 
 

@@ -9,11 +9,12 @@ import pytest
 
 from features.core.errors import KithError
 from pipeline.__main__ import COMMANDS
+from pipeline.nightly.job_file import read_job
 from tests.manual import shell
 from tests.manual.pages import PAGES, ROOT, Block, added_model, blocks
 from tests.manual.reader import ROWS, Reader, elsewhere
 
-REALLY_TRAIN = {"README.md", "python-api.md"}
+REALLY_TRAIN = {"README.md": ["train"], "python-api.md": ["train"], "tutorial.md": ["retrain"]}
 NOT_RUN = {
     "./run": "installs",
     "pip": "installs",
@@ -25,6 +26,7 @@ NOT_RUN = {
     "dask": "starts a cluster",
     "mkdir": "is not ours",
     "export": "is not ours",
+    "openssl": "is not ours",
 }
 
 
@@ -37,10 +39,11 @@ def follow(block, reader, names):
             for words in shell.commands(block.text):
                 run(words, reader)
         case "cron":
-            for script, _, model, *options in shell.commands(block.text.split(maxsplit=5)[5]):
-                assert Path(script).name == "nightly.sh"
-                shell.check_command("preprocess", options)
-                shell.check_command("train", ["--model", model])
+            for line in block.text.splitlines():
+                shell.check_command(*shell.ours(line.split()[5:]))
+        case "toml" if block.text.startswith("# job.toml"):
+            Path("job.toml").write_text(block.text)
+            read_job("job.toml")
         case "toml":
             tomllib.loads(block.text)
         case "json":
@@ -73,10 +76,10 @@ def run(words, reader):
 
 
 @pytest.fixture
-def reader(request, small_data, trained, compared, tmp_path, monkeypatch):
+def reader(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = request.node.callspec.params.get("page", ROOT)
-    with Reader(small_data, trained, compared, page.name in REALLY_TRAIN) as reader:
+    with Reader(request.getfixturevalue, REALLY_TRAIN.get(page.name, [])) as reader:
         yield reader
 
 

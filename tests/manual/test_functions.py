@@ -15,7 +15,8 @@ REQUIRED = {
     "train": "--model hosr",
     "evaluate": "--run given",
     "predict": "--run given --pairs given --output given",
-    "recommend": "--run given --output given",
+    **dict.fromkeys(("recommend", "similar", "people", "audience"), "--run given --output given"),
+    "retrain": "--config given",
 }
 RENAMED = {"set": "settings"}
 ONLY_IN_THE_COMMAND = {"help", "json"}

@@ -10,9 +10,9 @@ from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.filters import Filters
 from models.kith.ranking.homophily import homophily
-from models.kith.ranking.walks import Step, WeightedNodes
 from models.kith.rating.tables import Side, _recency, _standing
 from models.layers.edges import Edges
+from models.layers.walks import Step, WeightedNodes
 from models.query import build_query
 from models.tracing import as_tensors
 from tests import small

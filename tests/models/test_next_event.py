@@ -131,7 +131,7 @@ def test_the_rating_baseline_and_the_model_know_the_validation_ratings(rated_log
 def test_a_run_reports_the_ranks_that_single_requests_get(timed_data, tmp_path, capsys):
     model = small.build("hosr", "ranking", timed_data, layers=1)
     run = {"format": FORMAT, "model": "hosr", "task": "ranking", "settings": {"k": 20}}
-    record = record_answers(EVALUATORS["ranking"](model), run)
+    record = record_answers(EVALUATORS["ranking"](model), run, refit=None)
     store(tmp_path, 1, record, {}, {})
 
     view, questions = view_for(model.problem, TEST), next_event.sample_questions(model.problem, TEST)

@@ -33,13 +33,13 @@ def lists(graph):
 
 
 def test_the_latest_goal_or_negative_decides_and_evidence_only_moves_an_item_forward():
-    stored = events_graph([], [(1, GOAL), (2, NEGATIVE), (3, EVIDENCE), (4, GOAL), (5, NEGATIVE)])
-    friends = Graph.of(2, np.array([1]), np.array([7]), np.full((1, 4), 9))
+    stored = events_graph([], [(1, GOAL), (2, NEGATIVE), (3, EVIDENCE), (4, GOAL), (5, NEGATIVE)], *[[]] * 7)
+    friends = Graph.of(9, np.array([1]), np.array([7]), np.full((1, 4), 9))
     fresh = events_graph([(2, EVIDENCE), (4, EVIDENCE), (1, NEGATIVE), (5, GOAL), (6, EVIDENCE)], [(3, GOAL)])
     request = Request(
         np.array([1, 0], np.int32), np.zeros(2, np.float32), fresh, events_graph([(8, 0), (7, 0), (1, 0)], [])
     )
-    query = build_query(Profiles(stored, friends, np.ones((1, 4), np.float32), np.zeros((2, 0))), request, latest=2)
+    query = build_query(Profiles(stored, friends, np.ones((1, 4), np.float32), np.zeros((9, 0))), request, latest=2)
     assert lists(query.history) == [[4, 5, 6, 3], [3]]
     assert query.history.values[:4, ROLE].numpy().tolist() == [GOAL, GOAL, EVIDENCE, EVIDENCE]
     assert lists(query.latest) == [[4, 5], [3]]

@@ -10,8 +10,9 @@ import pytest
 from features.core.errors import KithError
 from features.prepared.manifest import read_manifest, sealed
 from pipeline.compare import compare, main
-from pipeline.comparison import report, trials
+from pipeline.comparison import trials
 from pipeline.preprocess import preprocess
+from pipeline.reports.pages import write_csv
 from tests.small import COMPARISON as OPTIONS
 from tests.small import frames
 
@@ -80,7 +81,7 @@ def test_synthetic_data_is_labelled(done, again, tmp_path):
 
 
 def test_the_spreadsheet_runs_no_formula(tmp_path):
-    report.write_csv(pd.DataFrame({"value": ["=1+1", "[1, 2]"], "mean": [-0.5, None]}), tmp_path / "t.csv")
+    write_csv(pd.DataFrame({"value": ["=1+1", "[1, 2]"], "mean": [-0.5, None]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == 'value,mean\n\'=1+1,-0.5\n"[1, 2]",\n'
 
 

@@ -139,7 +139,7 @@ def test_a_process_that_serves_is_quiet_shares_the_gpu_and_keeps_float32_and_war
     code = f"""
 import os, pathlib
 from models.backend import tf
-from serving.rest.versions import Version
+from serving.hosting.versions import Version
 Version(pathlib.Path({str(publish(tmp_path / "1"))!r}), frozenset())
 print(os.environ["TF_FORCE_GPU_ALLOW_GROWTH"], tf.config.experimental.tensor_float_32_execution_enabled())
 tf.get_logger().warning("heard")

@@ -12,8 +12,8 @@ from features.core.errors import KithError
 from features.core.limits import MAX_ID_BYTES, MAX_K, MAX_LIST
 from pipeline.batch import requests as batch_requests
 from pipeline.recommend import recommend
+from serving.hosting import limits
 from serving.loading import Export
-from serving.rest import limits
 from tests.serving.toy import make_run, publish, served
 
 PREDICT = "/v1/models/danser:predict"

@@ -30,7 +30,7 @@ def test_the_newest_export_answers_for_any_kind_of_text(tmp_path):
     [
         (METADATA, "{", "damaged"),
         (METADATA, "[]", "damaged"),
-        (METADATA, '{"format": 3}', "upgrade Kith"),
+        (METADATA, '{"format": 99}', "upgrade Kith"),
         ("saved_model.pb", "junk", "damaged"),
         ("saved_model.pb", "", "damaged"),
         ("variables/variables.data-00000-of-00001", "", "damaged"),

@@ -2,10 +2,11 @@ import asyncio
 
 import pytest
 
-from serving.rest import limits
-from serving.rest.batching import LIST_BATCH_ROWS, Batcher
-from serving.rest.protocol import decode, encode
-from serving.rest.versions import Servable
+from serving.hosting import limits
+from serving.hosting.batching import LIST_BATCH_ROWS, Batcher
+from serving.hosting.calls import checked_call
+from serving.hosting.versions import Servable
+from serving.rest.protocol import encode
 from tests.serving.toy import publish
 
 
@@ -25,7 +26,7 @@ def together(version, signature, requests):
         return version.batchers[signature]._run(calls)
 
     async def ask(batcher, instances):
-        call = decode({"signature_name": signature, "instances": instances}, version.signatures, version.metadata)
+        call = checked_call({"signature_name": signature, "instances": instances}, version.signatures, version.metadata)
         return encode(call, await batcher.submit(call)).body
 
     async def ask_all(batcher):

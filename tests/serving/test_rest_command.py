@@ -11,8 +11,10 @@ import httpx
 import pytest
 
 from features.core import command
+from features.core.errors import KithError
 from serving.__main__ import main
-from serving.rest import limits, server
+from serving.hosting import limits
+from serving.rest import server
 from tests.serving.toy import make_run, publish
 
 ROOT = Path(__file__).parents[2]
@@ -41,6 +43,32 @@ def start(monkeypatch):
     return start
 
 
+@pytest.fixture
+def unbound(monkeypatch):
+    """Any address may be named, and no socket is opened."""
+
+    def bind(host, port):
+        return nullcontext(SimpleNamespace(getsockname=lambda: (host, port), listen=lambda: None))
+
+    monkeypatch.setattr(server, "_bind", bind)
+    monkeypatch.delenv("KITH_TOKEN", raising=False)
+
+
+def test_off_loopback_the_server_needs_a_token_and_never_says_it(start, run, unbound, monkeypatch, tmp_path, capsys):
+    arguments, token = ("--run", run, "--host", "0.0.0.0"), "a-token-that-is-long-enough"
+    with pytest.raises(KithError, match="a token is needed"):
+        start(*arguments)
+    for text, cause in (("", "holds no token"), (f"{token}\nhunter2\n", "line 2")):
+        (tmp_path / "token").write_text(text)
+        with pytest.raises(KithError, match=cause) as refused:
+            start(*arguments, "--token-file", tmp_path / "token")
+        assert "hunter2" not in str(refused.value)
+    monkeypatch.setenv("KITH_TOKEN", token)
+    for options in ((), ("--behind-gateway",)):
+        assert start(*arguments, *options)("/v1/models/danser").status_code == 401
+    assert token not in capsys.readouterr().err
+
+
 def test_the_command_serves_on_loopback_and_stops_quietly(run):
     arguments = [sys.executable, "-m", "serving", "--run", run, "--port", "0", "--name", "shop"]
     with subprocess.Popen(arguments, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
@@ -60,18 +88,11 @@ def test_the_command_serves_on_loopback_and_stops_quietly(run):
     [
         ([], True, False),
         (["--no-explain"], False, False),
-        (["--host", "0.0.0.0"], False, True),
-        (["--host", "0.0.0.0", "--explain", "--allow-host", "kith.example"], True, False),
+        (["--host", "0.0.0.0", "--behind-gateway"], False, True),
+        (["--host", "0.0.0.0", "--behind-gateway", "--explain", "--allow-host", "kith.example"], True, False),
     ],
 )
-def test_personal_data_stays_on_loopback_unless_asked_for(start, run, monkeypatch, options, explains, any_host):
-    unbound = SimpleNamespace(getsockname=None, listen=lambda: None)
-
-    def bind(host, port):
-        unbound.getsockname = lambda: (host, port)
-        return nullcontext(unbound)
-
-    monkeypatch.setattr(server, "_bind", bind)
+def test_personal_data_stays_on_loopback_unless_asked_for(start, run, unbound, options, explains, any_host):
     get = start("--run", run, *options)
     for path in ("/", "/page/users", "/v1/models/danser-explain"):
         assert get(path).status_code == (200 if explains else 404)
@@ -110,6 +131,8 @@ def test_faults_exit_2_with_one_message(run, tmp_path, capsys, monkeypatch):
             (["--base", run / "export", "--explain"], "needs --run"),
             (["--run", run, "--port", 70000], "cannot listen"),
             (["--run", run, "--port", taken.getsockname()[1]], "cannot listen"),
+            (["--run", run, "--grpc-port", 70000], "--grpc-port"),
+            (["--run", run, "--token-file", tmp_path / "missing"], "missing"),
         ]:
             with pytest.raises(SystemExit, match="2"):
                 command.run(main, ["--port", "0", *map(str, arguments)])

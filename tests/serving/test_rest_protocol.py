@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from features.core.limits import MAX_ID_BYTES, MAX_K, MAX_LIST
-from serving.rest import limits
+from serving.hosting import limits
 from serving.rest.connections import TimedConnection
 from tests.serving.toy import make_run, served
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from serving.hosting.versions import Servable
 from serving.rest import server
-from serving.rest.versions import Servable
 from serving.warmup import WARMUP
 from tests.serving.toy import eventually, make_run, publish, served
 

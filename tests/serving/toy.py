@@ -21,6 +21,7 @@ from models.backend import tf
 from serving.loading import METADATA
 from serving.rest.guard import LOOPBACK_NAMES
 from serving.rest.server import application, web_server
+from serving.rpc import RpcServer
 from serving.warmup import write_warmup
 
 SCRIPT = "<script>window.hacked=1</script>"
@@ -200,10 +201,10 @@ def _saved(offset, explained, feed):
 
 
 def publish(path, *, offset=1.0, model="danser", explain=False, fingerprint="f", feed=False, **changes):
-    """With `feed` the export has format 2, and otherwise format 1."""
+    """With `feed` the export has format 3, and otherwise format 1."""
     facts = {"format": 1, "model": model, "task": "rating", "scale": [1, 5], "fingerprint": fingerprint}
     facts |= {"metrics": {}, "counts": {"rows": 9, "users": 5, "items": 5}, "synthetic": True}
-    facts |= ({"format": 2, "event_types": ["buy", "view"]} if feed else {}) | changes
+    facts |= ({"format": 3, "event_types": ["buy", "view"]} if feed else {}) | changes
     with staged(path) as draft:
         shutil.copytree(_saved(offset, explain and model, feed), draft)
         (draft / METADATA).write_text(json.dumps(facts))
@@ -225,15 +226,18 @@ def eventually(condition):
 
 
 @contextmanager
-def served(run):
-    """A client of a real server for the run, on a free loopback port."""
-    server = web_server(application(run / "export", run / "explain", None, LOOPBACK_NAMES))
+def served(run, grpc=False, **options):
+    """A client of a real server for the run, on a free loopback port. Its `grpc_port` is another."""
+    app = application(run / "export", run / "explain", None, LOOPBACK_NAMES, **options)
+    app.state.rpc = RpcServer(app.state.host, "127.0.0.1", 0) if grpc else None
+    server = web_server(app)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
             with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+                client.grpc_port = grpc and app.state.rpc.port
                 yield client
         finally:
             server.should_exit = True

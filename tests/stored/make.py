@@ -4,8 +4,8 @@ Run it from the root of that release's tree, so that it imports that release's c
 
     PYTHONPATH=. python PATH/TO/make.py PATH/TO/NAME.tar.xz
 
-`0.1.0.tar.xz` was written by commit 4a2d9fb and `0.2.0.tar.xz` by af4a801, both from synthetic data. Never write an
-archive again: add one when a format changes.
+`0.1.0.tar.xz` was written by commit 4a2d9fb, `0.2.0.tar.xz` by af4a801 and `0.3.0.tar.xz` by 2f60afe, all from
+synthetic data. Never write an archive again: add one when a format changes.
 
     data/NAME/        prepared data
     runs/NAME/        a finished run; only those in EXPORTED have exports
@@ -13,6 +13,7 @@ archive again: add one when a format changes.
     expected.json     each run's options and figures, each signature's answer, and a digest of each prepared array
 
 `0.1.0.tar.xz` has only the first run of EXPORTED and of STOPPED, and its answers are not keyed by the run's name.
+From `0.3.0.tar.xz` on, DESCRIBED takes the place of the second run of EXPORTED.
 """
 
 import dataclasses
@@ -39,7 +40,7 @@ from pipeline.preprocess import preprocess
 from pipeline.recommend import recommend
 from pipeline.train import train
 
-RELEASES = ("0.1.0", "0.2.0")
+RELEASES = ("0.1.0", "0.2.0", "0.3.0")
 SHORT = {"epochs": 2, "steps": 4}
 NARROW = {"width": 4, "retrieval_width": 4}
 # `kith` reads other signals when the split is by time, so it has runs on both kinds of data.
@@ -56,6 +57,8 @@ RUNS = {
     for task in ("rating", "ranking")
 }
 EXPORTED = ("kith-rating-plain", "kith-ranking-timed")
+DESCRIBED = "kith-ranking-described"  # on events of several types, with an item table
+LATER_RUNS = {DESCRIBED: RUNS["kith-ranking-timed"] | {"data": "data/described"}}
 STOPPED = ("kith-rating-plain", "hosr-ranking-plain")
 PAIRS = {"user": ["1", "2", "3", "stranger"], "item": ["5", "stranger", "7", "8"]}
 CALLS = {
@@ -66,6 +69,7 @@ CALLS = {
     "similar": {"item": ["1"], "k": [5], "exclude": [["2"]]},
     "explain": PAIRS,
 }
+FEED = {"user": ["1", "stranger"], "history": [["1", "2"], ["3"]], "k": [5, 3]}
 
 
 def unpack(release, folder):
@@ -98,6 +102,8 @@ def answers(run):
     found = {
         name: exports["explain" if name == "explain" else "export"](name, **inputs) for name, inputs in CALLS.items()
     }
+    if "feed" in exports["export"].signatures:
+        found["feed"] = exports["export"]("feed", **FEED)
     found["predict job"] = predict(run, pd.DataFrame(PAIRS))
     found["recommend job"] = recommend(run, k=2)
     return {
@@ -117,6 +123,9 @@ def _prepare():
     again = rows[:12].assign(rating=rows["rating"][:12].to_numpy()[::-1], timestamp=rows["timestamp"][:12] + 3e6)
     rows = pd.concat([rows, again], ignore_index=True)
     preprocess(rows, links, output="data/timed", folds=2, tau=1, edge_features=["messages"])
+    events = rows.assign(event=np.where(rows["rating"] > 2, "buy", "view")).drop(columns="rating")
+    items = pd.DataFrame({"item": np.arange(1, 44), "kind": random.choice(list("abc"), 43), "price": random.random(43)})
+    preprocess(events, links, item_table=items, goal="buy", output="data/described", folds=2, tau=1)
 
 
 def _stop(name):
@@ -136,14 +145,15 @@ def _stop(name):
 def make(archive):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         _prepare()
-        for name, options in RUNS.items():
-            train(**options, output=f"runs/{name}", export=name in EXPORTED)
+        runs, exported = RUNS | LATER_RUNS, (EXPORTED[0], DESCRIBED)
+        for name, options in runs.items():
+            train(**options, output=f"runs/{name}", export=name in exported)
         for name in STOPPED:
             _stop(name)
         expected = {
             "data": {data.as_posix(): arrays(data) for data in sorted(Path("data").iterdir())},
-            "runs": {name: {"options": RUNS[name], "figures": evaluate(f"runs/{name}")} for name in RUNS},
-            "answers": {name: answers(f"runs/{name}") for name in EXPORTED},
+            "runs": {name: {"options": runs[name], "figures": evaluate(f"runs/{name}")} for name in runs},
+            "answers": {name: answers(f"runs/{name}") for name in exported},
         }
         Path("expected.json").write_text(json.dumps(expected), encoding="utf-8")
         with tarfile.open(archive, "x:xz", preset=9) as packed:

@@ -26,11 +26,15 @@ def first_plan(
     origin: Manifest,
     block_rows: int,
     earlier: Manifest | None = None,
+    private: pa.Array | None = None,
 ) -> Plan:
     """Store what only this process holds, so that the plan is small enough to send to workers."""
     listed, described = items.to_stored(items.NO_ITEMS if item_table is None else item_table)
     plan = Plan(workspace, settings, block_rows, earlier, {"source": origin, "item_table": described})
     plan.store("item_table", 0, listed)
+    private = pa.array([], pa.large_string()) if private is None else private
+    plan.store("private", 0, {"id": private})
+    plan.counts["private"] = len(private)
     workspace.write("listed-ids", 0, {"id": listed["id"]})
     for index, source in enumerate(sources):
         if source.in_memory:
@@ -67,6 +71,7 @@ class SourceStaging(MapWork):
             plan.names.setdefault(source.table, source.name)
             ignored[source.table].update(report["ignored"])
             events.update(report["events"])
+            plan.counts[f"forgotten_{source.table}"] += report["forgotten"]
             for number, block in enumerate(report["blocks"]):
                 plan.blocks.append((source.table, index, number))
                 plan.counts[f"{source.table}_read"] += block["count"]

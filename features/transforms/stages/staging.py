@@ -35,6 +35,7 @@ class Source:
     listed_rows: int = 0  # those that it holds, before any are dropped
     ignored: tuple[str, ...] = ()  # the input's columns that are not read
     described_items: tuple[str, ...] = ()  # a sample of the item table's ids
+    forget: pa.Array | None = None  # the users whose events and links must reach no file, not even a scratch file
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,25 @@ class Staging:
     block_rows: int
 
     def stage(self, index: int, source: Source) -> Report:
-        blocks, columns = [], []
+        blocks: list[Report] = []
+        columns, forgotten = [], 0
         events: Counter[str] = Counter()
-        for number, table in enumerate(filter(len, source.blocks())):
+        for given in source.blocks():
+            table = _without(given, source.forget)
+            forgotten += len(given) - len(table)
+            if not len(table):
+                continue
             block = self.complete(source.table, table, index)
             _check_range(block, source)
             if "event" in block:
                 types, counts = pc.value_counts(block["event"]).flatten()
                 events.update(dict(zip(types.to_pylist(), counts.to_pylist(), strict=True)))
                 check_event_types(events, source.name)
-            self.workspace.write(f"source-{index}", number, block)
+            self.workspace.write(f"source-{index}", len(blocks), block)
             blocks.append(self._survey(block))
             columns = sorted(set(table.column_names) - {"line"})
-        return {"blocks": blocks, "columns": columns, "ignored": source.ignored, "events": dict(events)}
+        report = {"blocks": blocks, "columns": columns, "ignored": source.ignored}
+        return report | {"events": dict(events), "forgotten": forgotten}
 
     def complete(self, kind: str, table: pa.Table, index: int) -> Block:
         def text(name: str) -> pa.Array:
@@ -113,6 +120,12 @@ def check_event_types(types: Collection[str], name: str) -> None:
             f"{name}: the event column has more than {MAX_EVENT_TYPES} types, such as {min(types)!r} and "
             f"{max(types)!r}; if it holds something else, skip it with a _ in --columns"
         )
+
+
+def _without(table: pa.Table, users: pa.Array | None) -> pa.Table:
+    for name in {"user", "friend"} & set(table.column_names) if users else ():
+        table = table.filter(pc.invert(pc.is_in(table[name], users)))
+    return table
 
 
 def _check_range(block: Block, source: Source) -> None:

@@ -17,6 +17,7 @@ COUNTS = (
     *("rows_read", "repeated_rows", "rows", "unrated", "untimed", *SPLITS, *(f"{name}_events" for name in SPLITS)),
     *("users", "users_without_rows", "items", "listed_items", "items_without_rows"),
     *("links_read", "self_links", "repeated_links", "untrusted_links", "links", "late_links", "coclicks"),
+    *("private", "forgotten_rows", "forgotten_links"),
 )
 # Settings that only chose the events, splits and links are left out: the plan's `content` covers those themselves.
 SHAPING_SETTINGS = ("split_seed", "folds", "tau", "coclick_neighbours", "coclick_history", "edge_features")
@@ -35,7 +36,7 @@ def write(plan: Plan, output: storage.Place) -> Manifest:
         "schema": plan.schema,
     }
     shards = dict.fromkeys(("events", "rows", "users", "links"), len(plan.users))
-    shards |= dict.fromkeys(("item_histories", "items", "coclicks"), len(plan.items)) | {"item_table": 1}
+    shards |= dict.fromkeys(("item_histories", "items", "coclicks"), len(plan.items)) | {"item_table": 1, "private": 1}
     files = {table: [file_name(table, shard) for shard in range(shards[table])] for table in TABLES}
     return publishing.publish(output, facts, files, plan.workspace.get, _splits(plan))
 

@@ -9,9 +9,9 @@ from models.data.view import ROLE, TIME
 from models.framework import tf
 from models.kith.ranking.filters import Filters
 from models.kith.ranking.tables import Tables
-from models.kith.ranking.walks import WeightedNodes
 from models.layers import top_k
 from models.layers.edges import Edges
+from models.layers.walks import WeightedNodes
 from models.query import Query
 
 LOG_LENGTH = 512  # of a user's latest events, the signals read this many

@@ -9,18 +9,17 @@ from typing import NamedTuple
 from models.data.taste import RIDGE, USER_POWER
 from models.data.view import MUTUAL, WEIGHT
 from models.framework import tf
-from models.kith.ranking.tables import LONGEST, UNSEEN, Tables
-from models.kith.ranking.walks import Step, WeightedNodes
+from models.kith.ranking.tables import UNSEEN, Tables
 from models.layers import top_k
 from models.layers.edges import Edges
 from models.layers.products import dot
+from models.layers.walks import LONGEST, Step, WeightedNodes
 from models.query import Query
 
 BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
 PEERS, ACQUAINTANCES = 256, 64  # the most alike users, and friends of friends, who vote
 # These help to pick the candidates, times the graph's homophily. Only the network gives them a say in a score.
 SOCIAL_SHARES = {"friends": 0.15, "friends_of_friends": 0.3}
-FEWEST_FRIENDS = 3  # of a stranger, for their own items to count: fewer would be read out in the list
 SOLVER_STEPS = 3
 
 
@@ -48,8 +47,7 @@ class Filters:
         closeness = tf.square(tf.square(likeness / tf.gather(self._closest, peers.rows)))
         self._votes = self._poll(peers, {"two_hop": peers.weights, "neighbours": closeness})
         if "friends" not in without:
-            hidden = (query.user == 0) & (self._circle < FEWEST_FRIENDS)
-            self._votes |= self._social_poll(self.friends.only(~tf.gather(hidden, self.friends.rows)), "friends")
+            self._votes |= self._social_poll(self.friends, "friends")
         if "friends_of_friends" not in without:
             further = self._reach(self.friends, tables.circles, tables.circle_scale) * tables.circle_scale
             self._votes |= self._social_poll(self._heaviest(further, query.user, ACQUAINTANCES), "friends_of_friends")

@@ -114,7 +114,7 @@ class ListMaker:
             encoding = Encoding(tables, model.encode_query(tables, build_query(users.profiles, asked)))
             barred = owned_cells(users.owned, asked, tf.zeros_like(asking) + options[1] > 0)
             count = tf.zeros_like(asking) + model.candidates
-            items, _ = pick_candidates(model.retrieve(encoding), count, unlisted, barred)
+            items = pick_candidates(model.retrieve(encoding), count, unlisted[None], barred)
             wanted = tf.concat([items, right], 1)
             owned = tf.scatter_nd(barred, tf.ones_like(barred[:, 0], tf.uint8), [tf.size(asking), unlisted.shape[0]])
             unusable = tf.reduce_any(drawn[..., None] == wanted[:, None], 2) | (top_k.take(owned, drawn) > 0)

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from models.data.problem import Problem
 from models.data.view import View
 from models.framework import tf
@@ -43,6 +45,10 @@ class Signal(ABC):
 
     @abstractmethod
     def respond(self, tables: Any, context: Context) -> Response: ...
+
+
+def single(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(column, np.float32) for name, column in columns.items()}
 
 
 def of_items(columns: Mapping[str, tf.Tensor], items: tf.Tensor) -> Features:

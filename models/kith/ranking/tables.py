@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from features.core.graph import Bundles, Graph
 from models.data.requests import NOTHING
@@ -12,10 +11,9 @@ from models.data.taste import ITEM_POWER, USER_POWER
 from models.data.view import MEMORIES, View
 from models.kith.least_squares import alternate
 from models.kith.settings import RankingSettings
+from models.layers.walks import LONGEST, bundles_of, users_of_items
 
 FACTOR_RANK, FACTOR_RIDGE, FACTOR_SWEEPS, UNSEEN = 64, 4.0, 3, 0.1  # weighted least squares
-LONGEST = 512  # of any one node's list, a walk follows this many entries
-BUNDLE = 16
 
 
 class Tables(NamedTuple):
@@ -55,10 +53,6 @@ def ranking_tables(view: View, settings: RankingSettings) -> Tables:
         item_start = 0.3 * items[:, :FACTOR_RANK] * np.exp(ITEM_POWER * popularity)[:, None]
         _, factors = alternate(liked * (1 + UNSEEN), user_start, item_start, FACTOR_RIDGE, FACTOR_SWEEPS, UNSEEN)
         factors = _whitened(factors)
-    # Every crowded item keeps the same users, in one seeded order, so that their overlaps stay whole.
-    order = np.random.default_rng(0).permutation(problem.users)
-    shuffled = liked[order].T.tocsr()
-    shuffled.indices = order[shuffled.indices].astype(np.int32)
     followers, unit = trust.T.tocsr(), max(np.abs(users).max(), 1e-9) / 32_000
     return Tables(
         power=power,
@@ -74,10 +68,10 @@ def ranking_tables(view: View, settings: RankingSettings) -> Tables:
         item_factors=factors,
         prior=_single(0.3 * recent[f"popularity_{MEMORIES[-1]}"] if recent else 1e-4 * popularity),
         item_signals={name: _single(signal) for name, signal in signals.items()},
-        user_items=_graph(liked).bundled(BUNDLE),
-        item_users=_graph(shuffled).bundled(BUNDLE),
-        circles=_graph(circle).bundled(BUNDLE),
-        followers=_graph(followers - followers.multiply(trust.sign())),
+        user_items=bundles_of(liked),
+        item_users=users_of_items(liked),
+        circles=bundles_of(circle),
+        followers=Graph.of_matrix(followers - followers.multiply(trust.sign()), LONGEST),
     )
 
 
@@ -96,10 +90,6 @@ def _recent_popularity(view: View) -> dict[str, np.ndarray]:
 def _scale(count: np.ndarray, power: float) -> np.ndarray:
     """A node's factor in a normalised matrix, and 0 for one with no entries."""
     return _single(np.maximum(count, 1) ** -power * (count > 0))
-
-
-def _graph(matrix: sp.csr_array) -> Graph:
-    return Graph.of_matrix(matrix, LONGEST)
 
 
 def _single(table: np.ndarray) -> np.ndarray:

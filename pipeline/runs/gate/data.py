@@ -1,18 +1,17 @@
 """The ways in which new data can be broken, each as a function that yields its causes in words."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from features.core.dataset import Dataset
+from features.core.dates import day
 from models.tasks.registry import TASKS
 from pipeline.runs.gate.served import ServedVersion
+from pipeline.runs.gate.shrinking import LEAST_SHARE_KEPT, shrunk
 from pipeline.runs.gate.sketch import Sketch
 from pipeline.runs.gate.summary import HashedRows, Period, described_items, event_types, hashed_links, rating_scale
 
-LEAST_SHARE_KEPT = 0.7
-LEAST_NOTABLE_LOSS = 10  # two links where there were three are no fault
 MOST_SCALE_SHIFT = 0.25  # of the served range: a first 0.5 on a scale of 1 to 5 passes, and a 0 does not
 FEW_RATINGS = 100  # the range of fewer says little about their scale
 
@@ -63,7 +62,7 @@ def _count_faults(served: ServedVersion, dataset: Dataset) -> Iterator[str]:
     for name in ("rows", "users"):
         if now[name] < LEAST_SHARE_KEPT * before[name]:
             yield f"the data has {now[name]:,} {name} where {served.name} had {before[name]:,}"
-    if served.data.links and _shrunk(len(dataset.links.user), served.data.links.size):
+    if served.data.links and shrunk(len(dataset.links.user), served.data.links.size):
         yield f"the data has {len(dataset.links.user):,} links where {served.name} had {served.data.links.size:,}"
 
 
@@ -71,12 +70,12 @@ def _time_faults(served: ServedVersion, rows: HashedRows) -> Iterator[str]:
     *older, recent = served.data.periods
     if recent.start is None:
         return
-    since, size, day = len(rows.between(recent.start, None).user), recent.rows.size, _day(recent.start)
-    if _shrunk(since, size):
+    since, size, start = len(rows.between(recent.start, None).user), recent.rows.size, day(recent.start)
+    if shrunk(since, size):
         cause = "Is it an old file, or have its timestamps been lost?"
-        yield f"the data has {since:,} rows from {day} or later, where {served.name} had {size:,}. {cause}"
+        yield f"the data has {since:,} rows from {start} or later, where {served.name} had {size:,}. {cause}"
     elif older and since == len(rows.user):
-        yield f"no row is from before {day}, as most rows of {served.name} were; have the timestamps been overwritten?"
+        yield f"no row is from before {start}, unlike most rows of {served.name}; have the timestamps been overwritten?"
 
 
 def _row_faults(
@@ -109,22 +108,18 @@ def _event_faults(served: ServedVersion, dataset: Dataset) -> Iterator[str]:
         if now and now.role != before.role:
             yield f"the role of {events} is {now.role}, and in {served.name} it was {before.role}"
         count = now.recent if now else 0
-        if _shrunk(count, before.recent) or (before.role == "goal" and before.recent and not count):
+        if shrunk(count, before.recent) or (before.role == "goal" and before.recent and not count):
             yield f"the data has {count:,} {events}{_when(recent)} where {served.name} had {before.recent:,}"
 
 
 def _item_table_faults(served: ServedVersion, dataset: Dataset) -> Iterator[str]:
     recent, before = served.data.periods[-1], served.data.described_items
-    if _shrunk(now := described_items(dataset, recent.start), before):
+    if shrunk(now := described_items(dataset, recent.start), before):
         items = f"{now:,} of the items with rows{_when(recent)}"
         yield f"the item table has {items}, where {served.name} had {before:,}; is it cut, or are its ids changed?"
     for column in served.data.item_columns:
         if column not in dataset.item_table.columns:
             yield f"the item table has no column {column!r}, which requests to {served.name} may name"
-
-
-def _shrunk(size: int, before: int) -> bool:
-    return size < LEAST_SHARE_KEPT * before and before - size >= LEAST_NOTABLE_LOSS
 
 
 def _too_little(sketch: Sketch, members: np.ndarray, expected: float = 1.0) -> str | None:
@@ -143,11 +138,4 @@ def _ratings(dataset: Dataset) -> str:
 def _when(period: Period) -> str:
     if period.start is None:
         return ""
-    return f" since {_day(period.start)}" if period.end is None else f" from {_day(period.start)} to {_day(period.end)}"
-
-
-def _day(seconds: float) -> str:
-    try:
-        return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds):%Y-%m-%d}"
-    except OverflowError:  # times that only give an order
-        return f"time {seconds:g}"
+    return f" since {day(period.start)}" if period.end is None else f" from {day(period.start)} to {day(period.end)}"

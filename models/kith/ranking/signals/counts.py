@@ -8,8 +8,7 @@ from features.core.dataset import TRAIN
 from models.data.view import COUNT, View
 from models.framework import tf
 from models.kith.ranking.context import Context, products
-from models.kith.ranking.events import log_of, single
-from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items
+from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
 
 
@@ -21,7 +20,7 @@ class Counts(Signal):
         return bool(np.ptp(events.count[events.split == TRAIN]))
 
     def build(self, view: View, shared: Tables) -> dict[str, Any]:
-        log, items = log_of(view), self.problem.items
+        log, items = view.event_log, self.problem.items
         size = np.log1p(view.dataset.events.count[log.position])
         size -= (np.bincount(log.user, size) / np.maximum(np.bincount(log.user), 1))[log.user]
         return single(

@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, TRAIN
+from models.data.neighbours import Neighbours
 from models.data.problem import Problem
 from models.data.view import ROLE, TYPE, View
 from models.framework import tf
 from models.kith.ranking.context import Context, products
-from models.kith.ranking.events import log_of, single
-from models.kith.ranking.neighbours import Neighbours, shared_users, spread
-from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items
+from models.kith.ranking.neighbours import shared_users, spread
+from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
-from models.kith.ranking.walks import WeightedNodes
 from models.layers import top_k
 from models.layers.edges import Edges
+from models.layers.walks import WeightedNodes
 from models.recommender import Source
 
 MOST_TYPES = 6  # the commonest
@@ -40,7 +40,7 @@ class EventTypes(Signal):
         return len(self.problem.dataset.event_types.names) > 1
 
     def build(self, view: View, shared: Tables) -> TypeTables:
-        log, problem = log_of(view), self.problem
+        log, problem = view.event_log, self.problem
         kind = view.dataset.events.type[log.position]
         columns = {f"item_{name}": np.bincount(log.item, kind == n, problem.items) for name, n in self.types.items()}
         columns["item_negatives"] = view.count("items", view.roles == NEGATIVE)

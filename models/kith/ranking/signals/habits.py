@@ -9,8 +9,7 @@ from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.clock import DAY, WEEK
 from models.kith.ranking.context import Context
-from models.kith.ranking.events import log_of, single
-from models.kith.ranking.signal import Features, Response, Signal, of_items
+from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
 from models.recommender import Source
 
@@ -24,7 +23,7 @@ class Habits(Signal):
         return self.problem.dataset.timed and self.problem.has_repeats
 
     def build(self, view: View, shared: Tables) -> dict[str, Any]:
-        log, items = log_of(view), self.problem.items
+        log, items = view.event_log, self.problem.items
         again, users = np.bincount(log.item, ~log.first, items), np.bincount(log.item, log.first, items)
         lately = np.bincount(log.item, ~log.first * np.exp(-log.age / 0.05), items)
         return single({"item_repeats": np.log((again + 1) / (users + 2)), "item_repeats_lately": np.log1p(lately)})

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from models.data.neighbours import Neighbours
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context
-from models.kith.ranking.neighbours import Neighbours, shared_users, spread
+from models.kith.ranking.neighbours import shared_users, spread
 from models.kith.ranking.signal import Features, Response, Signal
 from models.kith.ranking.tables import Tables
 from models.layers import top_k

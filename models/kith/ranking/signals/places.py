@@ -7,13 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from models.data.attributes import places
+from models.data.neighbours import Neighbours, list_width
 from models.data.problem import Problem
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context, products
-from models.kith.ranking.events import single
-from models.kith.ranking.neighbours import Neighbours, list_width, spread
-from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items
+from models.kith.ranking.neighbours import spread
+from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers import graphs
 from models.recommender import Source

@@ -3,20 +3,20 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from models.data.log import transitions
+from models.data.neighbours import Neighbours, strongest_entries
 from models.data.spectrum import spectrum
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context, products
-from models.kith.ranking.events import Log, log_of
-from models.kith.ranking.neighbours import Neighbours, divided, spread, strongest_entries
+from models.kith.ranking.neighbours import divided, spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed
 from models.kith.ranking.tables import Tables
 from models.layers import top_k
 from models.recommender import Source
 
-WINDOW, FADING = 8, 0.75  # an event is linked to this many before it, each more weakly
+WINDOW = 8  # an event is linked to this many before it
 WIDTH, RANK = 128, 96
 
 
@@ -35,9 +35,9 @@ class Sequence(Signal):
         return self.problem.dataset.timed
 
     def build(self, view: View, shared: Tables) -> Transitions:
-        log, items = log_of(view), self.problem.items
-        follows = _pairs(log, items, np.ones_like(log.first), 2)
-        leads_to = _pairs(log, items, log.first, WINDOW)
+        log, items = view.event_log, self.problem.items
+        follows = transitions(log, items, np.ones_like(log.first), 2)
+        leads_to = transitions(log, items, log.first, WINDOW)
         beside = divided(leads_to + leads_to.T, 0.5, 0.4)
         away, _, towards = spectrum(beside, max(min(RANK, items // 4), 2), 2)
         lists = (
@@ -84,19 +84,3 @@ class Sequence(Signal):
         }
         facts["focus"] = tf.reduce_sum(smooth["smooth_last"] * smooth["smooth_recent"], 1)
         return Response(features, facts | {"live": context.live}, sources)
-
-
-def _pairs(log: Log, items: int, ends: np.ndarray, window: int) -> sp.csr_array:
-    """`[I, I]`: how often an item came shortly before one of the events `ends`. Close and recent pairs weigh most."""
-    gaps = np.diff(log.time)[log.user[1:] == log.user[:-1]]
-    usual = np.median(gaps[gaps > 0]) if (gaps > 0).any() else 1.0
-    ends, found = np.flatnonzero(ends), []
-    for step in range(1, window + 1):
-        end = ends[ends >= step]
-        end = end[(log.user[end] == log.user[end - step]) & (log.item[end] != log.item[end - step])]
-        closeness = 0.4 + np.exp((log.time[end - step] - log.time[end]) / usual)
-        found.append(
-            (FADING**step * closeness * (0.5 + np.exp(-log.age[end] / 0.2)), log.item[end - step], log.item[end])
-        )
-    weights, before, after = map(np.concatenate, zip(*found, strict=True))
-    return sp.csr_array((weights.astype(np.float32), (before, after)), (items, items))

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from models.data.attributes import tag_matrix
+from models.data.neighbours import Neighbours, strongest_entries
 from models.data.problem import Problem
 from models.data.requests import NOTHING
 from models.data.spectrum import spectrum
@@ -13,9 +14,8 @@ from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.clock import Clock, busy_now, clock_of
 from models.kith.ranking.context import Context
-from models.kith.ranking.events import log_of, single
-from models.kith.ranking.neighbours import Neighbours, divided, spread, strongest_entries
-from models.kith.ranking.signal import Features, Response, Signal, of_items
+from models.kith.ranking.neighbours import divided, spread
+from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
 
 WIDTH = 10  # of an item's tags, the rarest count
@@ -59,7 +59,7 @@ class Tags(Signal):
             NOTHING,
         )
         if view.dataset.timed:
-            log = log_of(view)
+            log = view.event_log
             after = np.flatnonzero(log.user[1:] == log.user[:-1])
             lifts["tag_follows"] = _lifts(common[log.item[after]].T @ common[log.item[after + 1]])
             each = others[log.item].tocoo()

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from models.data.neighbours import Neighbours, strongest_entries
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.clock import Clock, busy_now, clock_of
 from models.kith.ranking.context import Context
-from models.kith.ranking.events import log_of, single
-from models.kith.ranking.neighbours import Neighbours, spread, strongest_entries
-from models.kith.ranking.signal import Features, Response, Signal, of_items
+from models.kith.ranking.neighbours import spread
+from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers import top_k
 from models.recommender import Source
@@ -33,7 +33,7 @@ class Trends(Signal):
         return self.problem.dataset.timed
 
     def build(self, view: View, shared: Tables) -> TrendTables:
-        log, items = log_of(view), self.problem.items
+        log, items = view.event_log, self.problem.items
         columns = {
             f"trend_{span}": np.log1p(np.bincount(log.item, np.exp(-log.age / span) * log.first, items))
             for span in SPANS

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from starlette.exceptions import HTTPException
 
 from kith.feed import Arrays
-from serving.rest import limits
-from serving.rest.protocol import Call
+from serving.hosting import limits
+from serving.hosting.calls import Call
 
 # A list costs a pass over the catalogue for each row, so a long batch only makes its first row wait.
 LIST_BATCH_ROWS = 32
@@ -27,8 +27,12 @@ class Batcher:
         self._waiting: list[Waiting] = []
         self._worker: asyncio.Task[None] | None = None
 
+    @property
+    def depth(self) -> int:
+        return len(self._waiting)
+
     async def submit(self, call: Call) -> Arrays:
-        if len(self._waiting) >= limits.MAX_WAITING:
+        if self.depth >= limits.MAX_WAITING:
             raise HTTPException(503, f"{limits.MAX_WAITING:,} requests are already waiting; try again later")
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append((call, answer))

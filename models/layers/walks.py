@@ -2,9 +2,27 @@
 
 from typing import Any, NamedTuple
 
-from features.core.graph import Bundles
+import numpy as np
+import scipy.sparse as sp
+
+from features.core.graph import Bundles, Graph
 from models.framework import tf
 from models.layers import graphs, top_k
+
+LONGEST = 512  # of any one node's list, a walk follows this many entries
+BUNDLE = 16
+
+
+def bundles_of(matrix: sp.csr_array) -> Bundles:
+    return Graph.of_matrix(matrix, LONGEST).bundled(BUNDLE)
+
+
+def users_of_items(liked: sp.csr_array) -> Bundles:
+    """Every crowded item keeps the same users, in one seeded order, so that their overlaps stay whole."""
+    order = np.random.default_rng(0).permutation(liked.shape[0])
+    shuffled = liked[order].T.tocsr()
+    shuffled.indices = order[shuffled.indices].astype(np.int32)
+    return bundles_of(shuffled)
 
 
 class WeightedNodes(NamedTuple):

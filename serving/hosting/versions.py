@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from starlette.exceptions import HTTPException
 from features.core.command import say
 from kith.feed import Arrays
 from kith.requests import FEED_SIGNATURES
+from serving.catalogue_file import CATALOGUE, known_items
+from serving.hosting.batching import Batcher
+from serving.hosting.calls import Call, Signature
 from serving.loading import Export, versions
-from serving.rest.batching import Batcher
-from serving.rest.protocol import Call, Signature
 from serving.warmup import read_warmup
 
+WARMING_THREADS = 2
 Stamp = frozenset[tuple[Path, int, int]]
 
 
@@ -33,8 +36,10 @@ class Version:
         self.batchers = {name: Batcher(partial(_run, export, name)) for name in self.signatures}
         if "serving_default" not in self.signatures:
             raise ValueError("it has no serving_default signature")
-        for name, inputs in read_warmup(path):
-            _finite(export.answer(name, inputs))
+        self.data_end = self.metadata.get("data_end") or (path / "saved_model.pb").stat().st_mtime
+        self.items = known_items(path) if (path / CATALOGUE).exists() else None
+        with ThreadPoolExecutor(WARMING_THREADS) as threads:
+            list(threads.map(lambda request: _finite(export.answer(*request)), read_warmup(path)))
 
 
 class Servable:

@@ -1,0 +1,1 @@
+"""What `pipeline.backtest` is made of: the windows, their results, and the report."""
