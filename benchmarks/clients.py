@@ -30,8 +30,9 @@ class Server(NamedTuple):
 def running_server(options: Sequence[object], environment: Mapping[str, str] | None = None) -> Iterator[Server]:
     arguments = [sys.executable, "-m", "serving", *map(str, options), "--port", "0", "--grpc-port", "0"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        lines, line = process.stderr or (), ""
+        draining = threading.Thread(target=list, args=(lines,))  # a full pipe would stop the server
         try:
-            lines, line = process.stderr or (), ""
             for line in lines:
                 if line.startswith("serving "):
                     url, _, name = line.split()[1].partition("/v1/models/")
@@ -39,10 +40,12 @@ def running_server(options: Sequence[object], environment: Mapping[str, str] | N
                     break
             else:
                 raise KithError(f"the server did not start: {line.strip()}")
-            threading.Thread(target=list, args=(lines,), daemon=True).start()  # a full pipe would stop the server
+            draining.start()
             yield Server(process.pid, url, name, int(line.split()[-1]))
         finally:
             process.terminate()
+            if draining.is_alive():
+                draining.join()
 
 
 class GrpcClient:

@@ -20,7 +20,7 @@ def stored(request, tmp_path_factory):
 def test_it_loads_as_it_did(stored):
     for folder, arrays in stored.items():
         assert make.arrays(folder).items() >= arrays.items()
-        assert len(pd.read_parquet(folder / "splits.parquet")) == len(load(folder).rows.user)
+        assert len(pd.read_parquet(folder / "splits.parquet")) == len(load(folder).events.user)
 
 
 def test_it_can_be_rebuilt(stored, tmp_path):
@@ -29,6 +29,7 @@ def test_it_can_be_rebuilt(stored, tmp_path):
         assert make.arrays(tmp_path).items() >= arrays.items()
 
 
+@pytest.mark.parametrize("stored", make.RELEASES[:2], indirect=True)  # those of format 1
 def test_each_row_becomes_one_event_at_the_time_of_its_rating(stored):
     for folder in stored:
         data = load(folder)

@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from pipeline.comparison import plots, report
+from pipeline.comparison import report
 from pipeline.comparison.plan import Arm
 from pipeline.comparison.results import Measured, Result
 from pipeline.comparison.statistics import Scores, paired
 from pipeline.comparison.winner import verdicts
+from pipeline.reports import figures
 
 MANIFEST = {
     "source": {"name": "a_long_name_" * 5, "synthetic": False},
@@ -96,7 +97,7 @@ def test_what_is_empty_is_left_out(page):
 
 def test_a_models_plots_have_its_colour_alone(page):
     for model, section in zip(("hosr", "kith"), page.split("<section>")[-2:], strict=True):
-        assert set(re.findall(r"#[0-9a-f]{6}\b", section)) & set(plots.COLOURS) == {plots.colour(model)}
+        assert set(re.findall(r"#[0-9a-f]{6}\b", section)) & set(figures.COLOURS) == {figures.colour(model)}
 
 
 def test_every_plot_has_its_figures_as_text(page):
