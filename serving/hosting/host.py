@@ -41,6 +41,7 @@ class Host:
         try:
             call = checked_call(body, version.signatures, version.metadata)
             exchange.rows = call.rows
+            version.asked.add(call.signature.name)
             outputs = await version.batchers[call.signature.name].submit(call)
         except BadRequest as error:
             raise HTTPException(400, str(error)) from None

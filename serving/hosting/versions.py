@@ -1,8 +1,7 @@
 """Which version of a model takes traffic: the highest under its base path that works."""
 
 import gc
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Container, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,19 @@ from starlette.exceptions import HTTPException
 
 from features.core.command import say
 from kith.feed import Arrays
-from kith.requests import FEED_SIGNATURES
+from kith.requests import FEED, FEED_SIGNATURES
 from serving.catalogue_file import CATALOGUE, known_items
 from serving.hosting.batching import Batcher
 from serving.hosting.calls import Call, Signature
 from serving.loading import Export, versions
 from serving.warmup import read_warmup
 
-WARMING_THREADS = 2
+FINGERPRINT = "fingerprint.pb"  # TensorFlow's hashes of a SavedModel's graph and weights
 Stamp = frozenset[tuple[Path, int, int]]
 
 
 class Version:
-    """A loaded, warmed-up export. A request holds on to its version, which is freed after the last one."""
+    """A loaded export. A request holds on to its version, which is freed after the last one."""
 
     def __init__(self, path: Path, stamp: Stamp) -> None:
         self.path = path
@@ -38,8 +37,16 @@ class Version:
             raise ValueError("it has no serving_default signature")
         self.data_end = self.metadata.get("data_end") or (path / "saved_model.pb").stat().st_mtime
         self.items = known_items(path) if (path / CATALOGUE).exists() else None
-        with ThreadPoolExecutor(WARMING_THREADS) as threads:
-            list(threads.map(lambda request: _finite(export.answer(*request)), read_warmup(path)))
+        self.fingerprint = (path / FINGERPRINT).read_bytes() if (path / FINGERPRINT).exists() else None
+        self.asked = {FEED}
+        self._export, self._cold = export, list(read_warmup(path))
+
+    def warm(self, signatures: Container[str]) -> None:
+        """Answer the warm-up requests of `signatures` that have not been answered yet."""
+        for name, inputs in self._cold:
+            if name in signatures:
+                _finite(self._export.answer(name, inputs))
+        self._cold = [(name, inputs) for name, inputs in self._cold if name not in signatures]
 
 
 class Servable:
@@ -62,7 +69,7 @@ class Servable:
                 broken[number] = self.broken[number]
                 continue
             try:
-                self.current = Version(path, stamp)
+                self._take_over(Version(path, stamp))
             except Exception as error:  # whatever is wrong with a new version, the old one keeps serving
                 broken[number] = (stamp, _first_line(error))
                 say(f"not serving {path}: {broken[number][1]}")
@@ -76,6 +83,19 @@ class Servable:
                 # The collector counts objects, so left alone it may never run.
                 gc.collect()
         self.broken = broken
+
+    def _take_over(self, version: Version) -> None:
+        """A refresh has the graph and weights that are serving, so only the signatures in use hold it up."""
+        before = self.current
+        if before and before.fingerprint and before.fingerprint == version.fingerprint:
+            version.warm(set(before.asked))
+            self.current = version
+        try:
+            version.warm(version.signatures)
+        except Exception:
+            self.current = before
+            raise
+        self.current = version
 
     def status(self) -> list[dict[str, Any]]:
         states = {number: ("END", "UNKNOWN", reason) for number, (_, reason) in self.broken.items()}

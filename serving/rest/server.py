@@ -31,7 +31,7 @@ from serving.rest.routes import model_routes, operator_routes
 from serving.rpc import RpcServer
 
 REST_PORT, GRPC_PORT = 8501, 8500
-POLL_SECONDS = 1.0
+POLL_SECONDS = 0.25
 EXAMPLE = '{"instances": [{"user": "1", "item": "100"}]}'
 
 

@@ -4,9 +4,11 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from serving.hosting.versions import Servable
+from serving.loading import Export
 from serving.rest import server
 from serving.warmup import WARMUP
 from tests.serving.toy import eventually, make_run, publish, served
@@ -64,6 +66,30 @@ def test_a_version_that_warms_up_to_nan_is_broken(tmp_path):
     publish(tmp_path / "1")
     publish(tmp_path / "2", offset=float("nan"))
     assert states(Servable(tmp_path)) == {2: "END", 1: "AVAILABLE"}
+
+
+@pytest.mark.parametrize("same_weights", [True, False])
+def test_only_a_refresh_serves_before_its_idle_signatures_are_warm(tmp_path, monkeypatch, same_weights):
+    servable, serving = Servable(tmp_path), {}
+    publish(tmp_path / "1", feed=True)
+    servable.refresh()
+    if same_weights:
+        shutil.copytree(tmp_path / "1", tmp_path / "2")
+    else:
+        publish(tmp_path / "2", offset=10.0, feed=True)
+    monkeypatch.setattr(Export, "answer", lambda _, name, inputs: serving.update({name: servable.current.number}) or {})
+
+    assert states(servable) == {2: "AVAILABLE"}
+    assert (serving["feed"], serving["serving_default"]) == (1, 2 if same_weights else 1)
+
+
+def test_a_refresh_whose_idle_signature_fails_is_taken_back(tmp_path, monkeypatch):
+    servable = Servable(tmp_path)
+    publish(tmp_path / "1")
+    servable.refresh()
+    shutil.copytree(tmp_path / "1", tmp_path / "2")
+    monkeypatch.setattr(Export, "answer", lambda *_: {"score": np.array(np.nan)})
+    assert states(servable) == {2: "END", 1: "AVAILABLE"}
 
 
 def test_removing_a_version_rolls_back_and_removing_all_changes_nothing(tmp_path):
