@@ -51,11 +51,9 @@ def running_server(options: Sequence[object], environment: Mapping[str, str] | N
 class GrpcClient:
     def __init__(self, server: Server, token: str | None = None) -> None:
         channel = grpc.insecure_channel(f"127.0.0.1:{server.grpc_port}", [("grpc.enable_http_proxy", 0)])
-        self._name, self._predictions, self._models = (
-            server.name,
-            PredictionServiceStub(channel),
-            ModelServiceStub(channel),
-        )
+        self._name = server.name
+        self._predictions = PredictionServiceStub(channel)
+        self._models = ModelServiceStub(channel)
         self._options = {
             "metadata": [("authorization", f"Bearer {token}")] if token else [],
             "timeout": 60,

@@ -57,10 +57,8 @@ def refresh(
         job = read_job(config)
         run, export_to, given = run or Path(job.folder, "latest"), export_to or job.base, job.preprocess
         item_table, item_types = given.item_table if item_table is None else item_table, item_types or given.item_types
-        catalogue, beam_options = (
-            job.train.catalogue if catalogue is None else catalogue,
-            beam_options or job.train.beam_options,
-        )
+        catalogue = job.train.catalogue if catalogue is None else catalogue
+        beam_options = beam_options or job.train.beam_options
         if options == ReadOptions():
             reading = given.model_dump(include={"encoding", "day_first", "time_format", "missing_ids"})
             options = ReadOptions(columns=given.item_columns, **reading)

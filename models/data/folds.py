@@ -50,10 +50,8 @@ def time_slices(problem: Problem, shares: np.ndarray) -> list[Fold]:
 
 def new_item_folds(problem: Problem, count: int) -> list[Fold]:
     """The first `count` tenths of the items, in a seeded order. Each fold has all the train rows of its items."""
-    tenth, train = (
-        np.random.default_rng(0).integers(10, size=problem.items),
-        problem.targets & (problem.splits == TRAIN),
-    )
+    tenth = np.random.default_rng(0).integers(10, size=problem.items)
+    train = problem.targets & (problem.splits == TRAIN)
     hidden = ((tenth == n) & (np.arange(problem.items) > 0) for n in range(count))
     view = problem.dataset.train_view
     folds = (Fold(problem, np.flatnonzero(train & items[problem.rows.item]), view, new_items=items) for items in hidden)

@@ -43,12 +43,10 @@ class RatingEvaluator(Evaluator):
 
     def variety(self, split: int, answers: Answers) -> dict[str, dict[str, float]]:
         """Ratings are measured without lists, so some are made for a sample of the split's users."""
-        view, known, k, scorer = (
-            self.view_for(split),
-            self.problem.known(split - 1),
-            self.model.settings.k,
-            self._scorer,
-        )
+        view = self.view_for(split)
+        known = self.problem.known(split - 1)
+        k = self.model.settings.k
+        scorer = self._scorer
         users = self.problem.rows.user[answers.rows.index]
         users = np.unique(users[metrics.sample(users, LISTED_USERS)[0]])
         frozen, ours = scorer.freeze(view, self.encoding_of(view), known, view.listed), []

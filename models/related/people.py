@@ -56,10 +56,8 @@ class People(NamedTuple):
 
 def people_tables(view: View, item_users: Bundles) -> People:
     liked, trust = view.problem.matrix(view.positive), view.trust().sign().astype(np.float32)
-    items, together = (
-        overlaps_of(liked, item_users, 0.5),
-        overlaps_of(shared := occasions(view), users_of_items(shared), 0.25),
-    )
+    shared = occasions(view)
+    items, together = overlaps_of(liked, item_users, 0.5), overlaps_of(shared, users_of_items(shared), 0.25)
 
     def tables(links: sp.csr_array, weights: np.ndarray) -> People:
         circle = links.T.tocsr() + links / 2

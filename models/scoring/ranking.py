@@ -24,10 +24,8 @@ class RankingScorer(Scorer):
         return tf.where(self._blank(users)[:, None], tf.gather(frozen.task, items), scores)
 
     def retrieve(self, frozen: Frozen, query: Query) -> Retrieved:
-        encoding, blank = (
-            self._encode(frozen, query),
-            self._blank(query.user + query.history.count + query.friends.count),
-        )
+        encoding = self._encode(frozen, query)
+        blank = self._blank(query.user + query.history.count + query.friends.count)
         sources, rows = self.model.retrieve(encoding), tf.where(blank)
 
         def with_popularity(scores: tf.Tensor) -> tf.Tensor:

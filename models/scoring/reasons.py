@@ -73,10 +73,8 @@ def find_reasons(
     names_facts = ~for_everyone & (tf.reduce_max(effects, 1) > LEAST_EFFECT)
     general = tf.where(standing > 0, "trending" if scorer.problem.dataset.timed else "popular", "new")
     general = tf.where(~for_everyone & (personal > LEAST_EFFECT), "taste", general)
-    chosen, of_friends = (
-        tf.gather(facts, best, batch_dims=1) * tf.cast(names_facts, tf.int32)[:, None],
-        best[:, None] == 0,
-    )
+    chosen = tf.gather(facts, best, batch_dims=1) * tf.cast(names_facts, tf.int32)[:, None]
+    of_friends = best[:, None] == 0
     kind = tf.where(names_facts, tf.gather(NAMED_KINDS, best), general)
     return Reasons(kind, tf.where(of_friends, 0, chosen), tf.where(of_friends, chosen, 0))
 

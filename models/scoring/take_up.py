@@ -122,11 +122,9 @@ def fit_take_up(problem: Problem) -> np.ndarray:
     rows = random.permutation(rows)[:EXAMPLES]
     user, item, tables = problem.rows.user[rows], problem.rows.item[rows], take_up_tables(view, prior)
     query = build_query(profiles(view, view.roles), Request.of(user))
-    chance, keys, vectors = (
-        count**0.75 / (count**0.75).sum(),
-        tables.keys.rows.numpy(),
-        _products(tables, query).numpy(),
-    )
+    chance = count**0.75 / (count**0.75).sum()
+    keys = tables.keys.rows.numpy()
+    vectors = _products(tables, query).numpy()
     drawn = random.choice(problem.items, NEGATIVES, p=chance)
     asked = np.c_[item, np.tile(drawn, (len(item), 1))]
     products = np.einsum("btd,bd->tb", vectors, keys[item])[..., None], vectors.swapaxes(0, 1) @ keys[drawn].T

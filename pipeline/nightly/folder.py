@@ -59,8 +59,12 @@ class NightlyFolder:
             with publishing.holding(self.base):
                 publishing.prune(self.base, keep)
 
-    def has_erased(self, digest: str) -> bool:
-        return self._erased.is_file() and digest in self._erased.read_text(encoding="utf-8", errors="replace")
+    def still_erased(self, digest: str) -> bool:
+        """Whether this list was carried out. The mark of any other is dropped, as its users may come back tonight."""
+        if self._erased.is_file() and digest in self._erased.read_text(encoding="utf-8", errors="replace"):
+            return True
+        self._erased.unlink(missing_ok=True)
+        return False
 
     def erase(self, users: list[str], digest: str) -> None:
         """Remove all that came before the newest run, which must be published and have learned nothing of `users`."""

@@ -72,7 +72,7 @@ class Night:
     def _work(self, run: Path) -> None:
         job, folder, record = self._job, self._folder, self._record
         users = read_users(job.preprocess.forget, job.preprocess.encoding).to_pylist()
-        erasing = bool(users) and not folder.has_erased(digest(users))
+        erasing = not folder.still_erased(digest(users)) and bool(users)
         record["forget"] = {"users": len(users), "erased": not erasing} if job.preprocess.forget else None
 
         forget = pd.DataFrame({"user": users}) if users else None  # the file is read once, as it may change meanwhile

@@ -46,9 +46,8 @@ class Refresh:
                 raise too_old("catalogue to refresh")
             ids, users, allowed = catalogue_file.trained_items(last)
             listed = None if catalogue is None or catalogue is False else read_frame(catalogue, CATALOGUE)
-            allowed = (
-                allowed if catalogue is None else None if listed is None else listed["item"].unique().to_numpy(object)
-            )
+            if catalogue is not None:
+                allowed = None if listed is None else listed["item"].unique().to_numpy(object)
             earlier = {name: column["type"] for name, column in metadata["item_columns"].items()}
             earlier |= dict.fromkeys(metadata["skipped_columns"], "skip")
             every, table = _numbered(read_item_table(source, options, types, earlier), ids)

@@ -53,18 +53,12 @@ class Monitor(Collector):
 
         self._requests = counter("requests", "Predict requests", "protocol")
         self._errors = counter("errors", "Predict requests that were refused or failed", "protocol", "status")
-        self._users, self._unknown_users = (
-            counter("users", "Users asked about"),
-            counter("unknown_users", "Of those, unknown"),
-        )
-        self._items, self._unknown_items = (
-            counter("items", "Items asked about or in a history"),
-            counter("unknown_items", "Of those, unknown"),
-        )
-        self._lists, self._short_lists = (
-            counter("lists", "Lists answered"),
-            counter("short_lists", "Of those, shorter than k"),
-        )
+        self._users = counter("users", "Users asked about")
+        self._unknown_users = counter("unknown_users", "Users asked about whom the model does not know")
+        self._items = counter("items", "Items asked about or in a history")
+        self._unknown_items = counter("unknown_items", "Items asked about or in a history that the model does not know")
+        self._lists = counter("lists", "Lists answered")
+        self._short_lists = counter("short_lists", "Lists with fewer than k items")
         labels = "model", "signature", "protocol"
         self._seconds = Histogram(
             "kith_request_seconds", "Time to answer", labels, registry=self.registry, buckets=SECONDS
@@ -73,10 +67,8 @@ class Monitor(Collector):
         self.registry.register(self)
 
     def finished(self, exchange: Exchange) -> None:
-        seconds, labels = (
-            time.perf_counter() - exchange.started,
-            (exchange.model, exchange.signature, exchange.protocol),
-        )
+        seconds = time.perf_counter() - exchange.started
+        labels = exchange.model, exchange.signature, exchange.protocol
         if exchange.route == "predict":
             self._requests.labels(*labels).inc()
             self._seconds.labels(*labels).observe(seconds)
@@ -99,13 +91,8 @@ class Monitor(Collector):
             named = sum(bool(each.user) for each in call.requests) or sum(map(bool, call.inputs.get("user", ())))
             count(self._users, self._unknown_users, named, named - outputs["known_user"].sum())
         items = [item for each in call.requests for item in each.history]
-        items += [
-            item
-            for name in ("item", "items", "history")
-            if name in call.inputs
-            for item in call.inputs[name].flat
-            if item
-        ]
+        for name in {"item", "items", "history"} & call.inputs.keys():
+            items += filter(None, call.inputs[name].flat)
         if version.items is not None:
             count(self._items, self._unknown_items, len(items), sum(item not in version.items for item in items))
         if (k := [each.k for each in call.requests] or call.inputs.get("k")) is not None:

@@ -113,10 +113,8 @@ class Feed:
 
         def chunk(*columns: tf.Tensor) -> Scored:
             rows, catalogue = tf.nest.pack_sequence_as(SPECS, columns), served.catalogue
-            failed, wanted = (
-                failures(catalogue.columns, rows.shelves, tf.size(catalogue.ids)),
-                choices(rows.k, rows.diversity),
-            )
+            failed = failures(catalogue.columns, rows.shelves, tf.size(catalogue.ids))
+            wanted = choices(rows.k, rows.diversity)
             shelved = tf.reduce_any(rows.shelves.kind != PADDING, 1)
             conditions = Conditions(rows.k, rows.excluded, rows.repeats, failed, shelved, wanted)
             found = served.scorer.candidates_for(served.frozen, self.request(rows), conditions)

@@ -180,6 +180,13 @@ def test_one_list_to_forget_is_erased_once_and_other_files_stay(job, quick):
     assert (folder / "runs/2019-notes").is_dir()
 
 
+def test_a_user_who_came_back_is_erased_again(job, quick):
+    for listed in ("user\nann\n", "", "user\nann\n"):
+        job.with_name("forget.csv").write_text(listed)
+        record = retrain(job)
+    assert (record["warm_start"]["from"], versions(job.with_name("nightly") / "models")) == (None, [3])
+
+
 def test_two_nights_do_not_share_a_folder(job, quick):
     with locked(job.with_name("nightly")), pytest.raises(KithError, match="another job"):
         retrain(job)

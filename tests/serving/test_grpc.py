@@ -80,10 +80,8 @@ def test_status_and_metadata(channel):
     states = ModelServiceStub(channel).GetModelStatus(GetModelStatusRequest(model_spec={"name": "danser"}), **CALL)
     found = [(each.version, each.state) for each in states.model_version_status]
     assert found == [(2, ModelVersionStatus.END), (1, ModelVersionStatus.AVAILABLE)]
-    request, signatures = (
-        GetModelMetadataRequest(model_spec={"name": "danser"}, metadata_field=["signature_def"]),
-        SignatureDefMap(),
-    )
+    request = GetModelMetadataRequest(model_spec={"name": "danser"}, metadata_field=["signature_def"])
+    signatures = SignatureDefMap()
     assert PredictionServiceStub(channel).GetModelMetadata(request, **CALL).metadata["signature_def"].Unpack(signatures)
     assert set(signatures.signature_def["recommend"].inputs) == {"user", "k", "exclude"}
 

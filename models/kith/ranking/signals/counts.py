@@ -29,10 +29,8 @@ class Counts(Signal):
 
     def respond(self, tables: dict[str, Any], context: Context) -> Response:
         count = context.log.values[:, COUNT]
-        own, taste = (
-            context.own({"own_counts": count}),
-            {"low_rank_by_count": context.low_rank(context.weighted(count**0.5))},
-        )
+        own = context.own({"own_counts": count})
+        taste = {"low_rank_by_count": context.low_rank(context.weighted(count**0.5))}
 
         def features(rows: tf.Tensor, items: tf.Tensor) -> Features:
             found = own(rows, items) | products(taste, context.shared.item_axes, rows, items)

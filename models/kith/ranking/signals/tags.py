@@ -54,10 +54,8 @@ class Tags(Signal):
         liked, common = problem.matrix(view.positive), shares[:, :COMMON]
         weights = 1 / np.maximum(liked.sum(1), 1)
         profiles, own = liked @ common, sp.diags_array(liked.T @ weights)
-        lifts, clock = (
-            {"tag_affinity": _lifts(profiles.T @ sp.diags_array(weights) @ profiles - common.T @ own @ common)},
-            NOTHING,
-        )
+        lifts = {"tag_affinity": _lifts(profiles.T @ sp.diags_array(weights) @ profiles - common.T @ own @ common)}
+        clock = NOTHING
         if view.dataset.timed:
             log = view.event_log
             after = np.flatnonzero(log.user[1:] == log.user[:-1])
@@ -83,10 +81,8 @@ class Tags(Signal):
         every = tf.reshape(tf.stack([*profiles.values(), *lifted.values()], 2), [-1, len(profiles) + len(lifted)])
 
         def features(rows: tf.Tensor, items: tf.Tensor) -> Features:
-            cells, weights = (
-                rows[:, None, None] * tags + tf.gather(tables.tags.nodes, items),
-                tf.gather(tables.tags.weights, items),
-            )
+            cells = rows[:, None, None] * tags + tf.gather(tables.tags.nodes, items)
+            weights = tf.gather(tables.tags.weights, items)
             sums = tf.unstack(tf.reduce_sum(tf.gather(every, cells) * weights[..., None], 2), axis=2)
             found = {name: tf.math.log1p(30 * shared) for name, shared in zip(profiles, sums, strict=False)}
             total = tf.reduce_sum(weights, 2) + 1e-6
