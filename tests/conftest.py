@@ -1,3 +1,5 @@
+import gc
+
 import pandas as pd
 import pytest
 from filelock import FileLock
@@ -7,6 +9,7 @@ from pipeline.backtest import backtest
 from pipeline.compare import compare
 from pipeline.preprocess import preprocess
 from pipeline.train import train
+from serving import export
 from tests import small
 
 
@@ -17,6 +20,23 @@ def pytest_collection_modifyitems(items):
         in_contract = "run" in item.fixturenames and item.path.parent.name == "contract"
         group = "-".join(item.callspec.params["run"]) if in_contract else item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """TensorFlow keeps much of what it has traced, and each garbage collection would walk all of it for seconds."""
+    gc.set_threshold(200_000)
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def check_export():
+    """The check of a new export, which is off in this process: it takes seconds, and tests load what they export."""
+    with pytest.MonkeyPatch.context() as patch:
+        check = export.check_export
+        patch.setattr(export, "check_export", lambda _: None)
+        yield check
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from serving.warmup import read_warmup
 from tests import small
 
 TABLE = small.item_table(added=3).set_index("item")
@@ -62,3 +63,11 @@ def test_reasons_name_only_the_users_own_friends_and_items(run, rows):
         kinds |= set(found["reason"])
     assert "similar" in kinds
     assert set(feed(run, "reasons", user="")["reason"]) <= {"popular", "new"}
+
+
+def test_every_signature_has_a_warm_up_request_that_it_answers(run):
+    for export in (run.export, run.explainer):
+        requests = dict(read_warmup(export.path))
+        assert requests.keys() == export.signatures.keys()
+        for answer in (export.run(*request) for request in requests.items()):
+            assert all(np.isfinite(output).all() for output in answer.values() if output.dtype.kind == "f")

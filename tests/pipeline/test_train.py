@@ -128,7 +128,9 @@ def test_half_a_log_is_published_only_by_force(published, tmp_path, capsys):
     assert versions(published / "base") == [0, 2]
 
 
-def test_an_export_that_does_not_load_is_not_published(published, small_data, monkeypatch):
+def test_an_export_that_does_not_load_is_not_published(published, small_data, monkeypatch, check_export):
+    check_export(published / "run/export/1")
+    monkeypatch.setattr("serving.export.check_export", check_export)
     monkeypatch.setattr("serving.export.tf.saved_model.save", lambda root, path, *_: os.mkdir(path))
     with pytest.raises(PublishRefused, match="does not load"):
         train("hosr", small_data, published / "run", settings=SETTINGS, resume=True, force=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from features.core.errors import KithError
+from features.core.errors import KithError, PublishRefused
 from serving.loading import METADATA, Export, versions
 from serving.warmup import WARMUP, PredictionLog, read_warmup, tf, write_warmup
 from tests.serving.toy import publish
@@ -69,3 +69,8 @@ def test_warmup_requests_keep_float64_and_bool_inputs(tmp_path):
     ((_, read),) = read_warmup(tmp_path)
     for name, value in inputs.items():
         np.testing.assert_array_equal(read[name], value, strict=True)
+
+
+def test_an_export_that_answers_nan_is_not_published(tmp_path, check_export):
+    with pytest.raises(PublishRefused, match="not finite"):
+        check_export(publish(tmp_path / "1", offset=float("nan")))
