@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench import Bench
+from benchmarks.inputs import DESCRIBED
 from benchmarks.measures.signatures import EXPLAINING, instances, signature_of
 from benchmarks.plan import Key
 from benchmarks.results import Figures
@@ -43,7 +44,7 @@ end
 def rest(bench: Bench, key: Key) -> Figures:
     from benchmarks.clients import GrpcClient, running_server
 
-    requests, run = instances(bench.data(key)), bench.run(key)
+    requests, run = instances(bench.data(key), key.input in DESCRIBED), bench.run(key)
     start, signatures, over_grpc = time.perf_counter(), {}, {}
     with running_server(["--run", run]) as server, watched(server.pid) as cost:
         ready, grpc = time.perf_counter() - start, GrpcClient(server)

@@ -4,15 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.inputs import draw_pairs, draw_users
-from features.prepared import read_manifest
 
 K, CANDIDATES, KNOWN = 20, 100, 5
 REQUESTS = 5000
 EXPLAINING = ("explain", "reasons")
 
 
-def instances(data: Path) -> dict[str, list[dict[str, Any]]]:
-    """Many requests of one row, by the signature or by "signature, case"."""
+def instances(data: Path, described: bool) -> dict[str, list[dict[str, Any]]]:
+    """Many requests of one row, by the signature or by "signature, case". Shelves need a `described` input."""
     users = draw_users(data, REQUESTS + KNOWN)["user"].tolist()
     items = draw_pairs(data, REQUESTS + CANDIDATES)["item"].tolist()
     listing, turns = {"k": K, "exclude": []}, range(REQUESTS)
@@ -22,7 +21,7 @@ def instances(data: Path) -> dict[str, list[dict[str, Any]]]:
         "feed, where": [row | {"where": ["in_stock=true", "price<=100"]} for row in feeds],
         "feed, 1,000 brands": [row | {"where": [f"brand=b{n}" for n in range(1000)]} for row in feeds[:100]],
     }
-    return (shelves if read_manifest(data)["counts"].get("listed_items") else {}) | {
+    return (shelves if described else {}) | {
         "serving_default": pairs,
         "recommend": [{"user": users[n], **listing} for n in turns],
         "rank": [{"user": users[n], "items": items[n : n + CANDIDATES]} for n in turns],

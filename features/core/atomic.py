@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -98,6 +98,14 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
         os.link(source, target)
     except OSError:
         shutil.copy2(source, target)
+
+
+def copy_tree(source: Path, target: Path, copy: Callable[[Path, Path], Any], without: Container[Path] = ()) -> None:
+    """Raise the first error as it is. `shutil.copytree` would go on, and turn a full disk into a list of texts."""
+    for file in sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file()):
+        if file not in without:
+            (target / file).parent.mkdir(parents=True, exist_ok=True)
+            copy(source / file, target / file)
 
 
 def remove_partials(folder: Path) -> None:

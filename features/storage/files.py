@@ -84,11 +84,11 @@ def staged(file: Place) -> Iterator[Path]:
             _replace(system, uploaded, file)
 
 
-def copy_folder(source: Path, folder: Place, marker: str, copy: Callable[[str, str], Any] = shutil.copy2) -> None:
+def copy_folder(source: Path, folder: Place, marker: str, copy: Callable[[Path, Path], Any] = shutil.copy2) -> None:
     """Copy a local folder to a place that must be new. `copy` copies one file, if that place is local."""
     if not is_address(folder):
         with atomic.writing(os.fspath(folder)), atomic.staged(Path(folder)) as draft:
-            shutil.copytree(source, draft, copy_function=copy)
+            atomic.copy_tree(source, draft, copy)
         return
     files = sorted(path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file())
     with reaching(folder, "write") as system, _beside(system, folder, folder=True) as uploaded:

@@ -57,7 +57,7 @@ def share(export: Path, base: Place, keep: int | None) -> str:
     return place
 
 
-def add(export: Path, base: Place, copy: Callable[[str, str], Any] = shutil.copy2) -> str:
+def add(export: Path, base: Place, copy: Callable[[Path, Path], Any] = shutil.copy2) -> str:
     """`share`, for a caller that is `holding` the base path."""
     version = next_version(base)
     storage.copy_folder(export, storage.join(base, str(version)), MARKER, copy)

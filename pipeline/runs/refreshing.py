@@ -1,7 +1,6 @@
 """A run's next version, made of its last one and another catalogue. No TensorFlow."""
 
 import json
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from features import storage
-from features.core.atomic import claimed, link_or_copy, remove_partials, staged
+from features.core.atomic import claimed, copy_tree, link_or_copy, remove_partials, staged
 from features.core.command import say
 from features.core.errors import PublishRefused
 from features.core.item_table import ItemTable
@@ -134,8 +133,7 @@ def _table_faults(
 
 
 def _copy_unchanged(export: Path, draft: Path, metadata: dict[str, Any]) -> None:
-    def replaced(folder: str, _: list[str]) -> list[str]:
-        return [file.name for file in REPLACED if export / file.parent == Path(folder)]
-
-    shutil.copytree(export, draft, ignore=replaced, copy_function=link_or_copy)
+    copy_tree(export, draft, link_or_copy, without=REPLACED)
+    for file in REPLACED:
+        (draft / file).parent.mkdir(exist_ok=True)
     (draft / METADATA).write_text(json.dumps(metadata, indent=2, allow_nan=False), encoding="utf-8")

@@ -160,11 +160,13 @@ def test_a_full_disk_is_named_and_changes_nothing_that_is_served(job, quick):
     folder = job.with_name("nightly")
     retrain(job)
 
-    def full(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def full(source, target, copy=shutil.copyfile, **options):
+        if Path(target).is_relative_to(folder / "models"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return copy(source, target, **options)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KithError, match="make room"):
-        patch.setattr(shutil, "copytree", full)
+        patch.setattr(shutil, "copyfile", full)
         retrain(job)
     assert [record["outcome"] for record in records(folder)] == ["published", "failed"]
     assert (versions(folder / "models"), len(list(folder.glob("runs/*")))) == ([1], 1)
