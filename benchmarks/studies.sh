@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # benchmarks/studies.sh DATASETS OUTPUT STUDY ...
 # Redo the studies of docs/results.md. DATASETS holds a folder for each dataset, with interactions.csv and trust.csv.
-# Studies: danser, gdsrec, hosr, planted-rating, planted-ranking, kith-DATASET, shuffled-DATASET, signals-DATASET.
+# Studies: danser-epinions, gdsrec-ciao, hosr-yelp, danser, gdsrec, hosr, planted-rating, planted-ranking, kith-DATASET,
+# shuffled-DATASET, signals-DATASET.
 set -euo pipefail
 datasets=$1 output=$2
 
@@ -24,6 +25,18 @@ for study in "${@:3}"; do
   shared=()
   rm -f "$output/$study/all.csv"
   case $study in
+    danser-epinions)
+      prepare epinions
+      compare --models danser --seeds 3 --variants dual_emb dual_gcn
+      ;;
+    gdsrec-ciao)
+      prepare ciao
+      compare --models gdsrec --seeds 3 --variants mean_pooling no_social equal_trust raw_ratings
+      ;;
+    hosr-yelp)
+      prepare yelp
+      compare --models hosr --seeds 3 --variants layers_1 layers_2 layers_4 last_layer mean_layers
+      ;;
     danser)
       prepare filmtrust
       compare --models danser --variants dual_emb dual_gcn user_gat item_gat fusion_{max,mean,concatenation,weights}
