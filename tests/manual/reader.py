@@ -63,6 +63,7 @@ class Reader(ExitStack):
             self._wrap(import_module(f"pipeline.{name}"), name)
         self._wrap(import_module("serving.rest"), "serve")
         self._patch.setattr(datasets, "load_frames", self._load_frames)
+        self._patch.setattr("serving.hosting.versions.read_warmup", lambda _: ())  # a second for each signature
         self._patch.setattr(shop, "shop_log", _tiny_shop)
         self._patch.setattr(synthetic, "generate", _at_most_tiny(synthetic.generate))
         return self

@@ -14,6 +14,7 @@ from features.core.limits import MAX_K
 from models.backend import tf
 from pipeline.predict import predict
 from pipeline.recommend import recommend
+from tests import small
 from tests.stores import store  # noqa: F401
 
 USERS = ["ann", "bo", "007"]
@@ -154,3 +155,12 @@ def test_refusals(run, tmp_path):
     for k in (0, MAX_K + 1):
         with pytest.raises(KithError, match=f"--k is {k}"):
             recommend(run, k=k)
+
+
+def test_requests_take_conditions_and_a_refused_one_is_named(shop_run):
+    shelf, table = {"user": "1", "where": ["category=b", "in_stock=true"], "k": 5}, small.item_table().set_index("item")
+    lists = recommend(shop_run, requests=[{"where": ["category=unheard of"]}, shelf])
+    assert lists["request"].tolist() == [2] * 5
+    assert table.loc[lists["item"]].eval("category == 'b' and in_stock").all()
+    with pytest.raises(KithError, match=r"2: .*unknown column 'colour'"):
+        recommend(shop_run, requests=[shelf, {"where": ["colour=red"]}])

@@ -77,7 +77,9 @@ def test_the_access_log_has_each_request_and_nothing_that_a_caller_wrote(guarded
     assert not [word for word in ("secret", "ann", *TOKENS) if word in text]
 
 
-def test_metrics_count_requests_unknown_ids_and_short_lists(shop_run):
+def test_metrics_count_requests_unknown_ids_and_short_lists(shop_run, monkeypatch):
+    monkeypatch.setattr("serving.hosting.versions.read_warmup", lambda _: ())
+
     def ask(signature, *instances):
         body = {"signature_name": signature, "instances": instances}
         return client.post("/v1/models/kith:predict", json=body).status_code
