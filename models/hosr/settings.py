@@ -42,7 +42,7 @@ class HOSRSettings(EmbeddingSettings):
             "batch_size": 512,
             "learning_rate": 0.003,
             "ridge": 0.3,
-            "patience": 5,
+            "patience": 20,  # it first learns popularity, and gains nothing more for some ten epochs
         }
     }
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {
