@@ -9,6 +9,7 @@ from features.core import command
 from features.core.errors import KithError
 from features.core.limits import MAX_K
 from features.reading import USERS, ReadOptions, add_read_arguments
+from pipeline.batch.lists import check_length
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,8 +50,7 @@ def recommend(
         Without `output`, a frame of `user`, `rank`, `item` and `score`. For `requests`, the first column is
         `request`, which counts lines or rows from 1.
     """
-    if not 1 <= k <= MAX_K:
-        raise KithError(f"--k is {k}; it must be from 1 to {MAX_K}")
+    check_length(k)
     if requests is not None and (users is not None or columns):
         raise KithError("--requests cannot be combined with --users or --columns; a request names its own fields")
     from features.reading import source_blocks

@@ -1,6 +1,8 @@
-"""Times in messages."""
+"""The length of a day, and times in messages."""
 
 from datetime import UTC, datetime, timedelta
+
+DAY = 86_400  # seconds
 
 
 def day(seconds: float) -> str:

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from features.core.dates import DAY
 from features.core.graph import Bundles, Graph
 from models.data.view import View
 from models.framework import tf
 from models.layers.edges import Edges
 from models.layers.walks import LONGEST, Step, WeightedNodes
-
-DAY = 86_400
 
 
 class Overlaps(NamedTuple):

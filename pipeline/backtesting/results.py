@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from features.core.dataset import TEST
+from features.core.dates import DAY
 from features.core.errors import KithError
 from models.tasks import metrics, next_event
-from pipeline.backtesting.windows import DAY, Windows
+from pipeline.backtesting.windows import Windows
 from pipeline.comparison.statistics import p_text
 from pipeline.runs.record import Record
 

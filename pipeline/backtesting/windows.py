@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.core.dates import DAY
 from features.core.errors import KithError
 from features.prepared.manifest import Manifest
 from pipeline.comparison.plan import Arm
 from pipeline.comparison.trials import Trial, rebuilt, trial_of
 
-DAY = 86_400
 TESTED_SHARE, MOST_TESTED_SHARE = 0.2, 0.8  # of the events, in all windows together
 VALIDATION_SHARE = 0.05  # of the events before a window, the latest, which decide when its training stops
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from features.core import command
-from features.core.errors import KithError
 from features.core.limits import MAX_K
 from features.reading import CATALOGUE, USERS, ReadOptions, add_read_arguments
+from pipeline.batch.lists import check_length
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,8 +36,7 @@ class RelatedLists:
         options: ReadOptions,
         beam_options: Sequence[str],
     ) -> "pd.DataFrame | None":
-        if not 1 <= k <= MAX_K:
-            raise KithError(f"--k is {k}; it must be from 1 to {MAX_K}")
+        check_length(k)
         from kith.requests import FIRST_FORMAT_WITH_CATALOGUE, too_old
         from pipeline.batch.job import BatchJob
         from pipeline.batch.scoring import list_related

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from features.core.dataset import TEST
+from features.core.dates import DAY
 from features.core.errors import KithError
 from features.prepared import load
 from models.data.folds import held_out_fold
@@ -13,7 +14,7 @@ from models.data.problem import Problem
 from models.tasks.registry import TASKS
 from pipeline.backtest import backtest
 from pipeline.backtesting import results
-from pipeline.backtesting.windows import DAY, cut_windows
+from pipeline.backtesting.windows import cut_windows
 from pipeline.runs.record import Record
 from tests import small
 

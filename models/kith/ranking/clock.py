@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from features.core.dates import DAY
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context
 
-DAY, WEEK = 86_400, 604_800
+WEEK = 7 * DAY
 PARTS = 12  # of a day
 PRIOR = 10  # events at the usual times
 

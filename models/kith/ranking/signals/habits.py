@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from features.core.dates import DAY
 from models.data.view import View
 from models.framework import tf
-from models.kith.ranking.clock import DAY, WEEK
+from models.kith.ranking.clock import WEEK
 from models.kith.ranking.context import Context
 from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
