@@ -33,6 +33,8 @@ MEASURES: dict[str, Measure] = {
     "py-report": functions.report,
     "rest": rest.rest,
     "kept": lists.kept,
+    "list": lists.cost_and_share,
+    "all-lists": lists.for_all_users,
     "implicit": lists.beside_implicit,
     "linear": races.linear,
     "svdpp": races.rival,
@@ -60,7 +62,6 @@ def main(arguments: list[str]) -> None:
     add("--work", type=Path, default=Path("artifacts/benchmarks"), help=f"gets {RESULTS} (default: %(default)s)")
     add("--datasets", type=Path, metavar="DIR", help="holds NAME/interactions.csv* and NAME/trust.csv*")
     add("--peers", metavar="PYTHON", help="a Python with benchmarks/peers/requirements.txt installed")
-    add("--baselines", type=Path, metavar="FILE", help="run as FILE FOLDER linear; prints a JSON line with seconds")
     add("--lightgcn", nargs="+", default=[], metavar="KEY=VALUE", help="RecBole's settings, or limit=SECONDS (600)")
     add("--sasrec", metavar="PYTHON", help="a Python with benchmarks/peers/sasrec.txt installed")
     add("--sasrec-epochs", type=int, default=SASREC_EPOCHS, metavar="N", help="at most (default: %(default)s)")
@@ -77,7 +78,7 @@ def main(arguments: list[str]) -> None:
         print(tables(results))
     else:
         lightgcn = parse_assignments(options.lightgcn)
-        peers = options.peers, options.baselines, lightgcn, options.sasrec, options.sasrec_epochs
+        peers = options.peers, lightgcn, options.sasrec, options.sasrec_epochs
         bench = Bench(results, MEASURES, options.datasets, *peers)
         with claimed(options.work, RESULTS):
             for key in keys:

@@ -14,7 +14,7 @@ from features.core import command
 from features.core.dataset import VALIDATION
 from features.prepared import load
 from models.data.problem import Problem
-from models.data.requests import NOTHING, Request, user_tables
+from models.data.requests import Request, user_tables
 from models.data.view import View
 from models.framework import keras, tf
 from models.kith.ranking.lists import ListMaker, Lists, Questions, timed_questions, user_questions
@@ -30,7 +30,7 @@ BLANK = 1e9  # as a signal's spread
 
 
 def group_signals(model: Kith, view: View) -> dict[str, set[str]]:
-    query = build_query(user_tables(view, NOTHING, model.log_length).profiles, Request.of(np.zeros(1)))
+    query = build_query(user_tables(view, None, model.reading).profiles, Request.of(np.zeros(1)))
     responses = model.encode_query(as_tensors(model.tables(view)), query).responses
     return {
         group.name: {*response.features(query.user, query.user[None]), *response.facts}

@@ -23,7 +23,6 @@ class Bench:
     measures: Mapping[str, Measure]
     datasets: Path | None = None
     peers: str | None = None
-    baselines: Path | None = None
     lightgcn: dict[str, Any] = field(default_factory=dict)
     sasrec: str | None = None
     sasrec_epochs: int = SASREC_EPOCHS

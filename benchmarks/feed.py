@@ -36,7 +36,6 @@ def write_requests(task: NextEvents, work: Path) -> Path:
 
 
 def _train(held: HeldOut, model: str, assignments: Sequence[str], work: Path) -> Figures:
-    """If nobody has any test item yet, the test is of new items, and the lists hold those alone."""
     held.given.to_parquet(work / "given.parquet", index=False)
     source = ["--interactions", work / "given.parquet", *(f"--goal={goal}" for goal in held.goals)]
     for name, option in TABLES.items():
@@ -44,7 +43,7 @@ def _train(held: HeldOut, model: str, assignments: Sequence[str], work: Path) ->
             source += [option, held.folder / f"{name}.csv*"]
     kith("preprocess", *source, "--output", work / "data")
     options: list[object] = ["--set", *assignments] if assignments else []
-    if not held.test["item"].isin(held.given["item"]).any():
+    if held.tests_new_items:
         held.test[["item"]].drop_duplicates().to_parquet(work / "catalogue.parquet", index=False)
         options += ["--catalogue", work / "catalogue.parquet"]
     return kith(

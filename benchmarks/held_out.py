@@ -37,11 +37,8 @@ class NextEvents(NamedTuple):
 class HeldOut:
     """`given` is all that a model may learn from. `test` holds the test events of the goal's type, in file order."""
 
-    def __init__(self, folder: Path, goal: str = GOAL) -> None:
-        rows = read_frame(folder / "interactions.csv*", INTERACTIONS)
-        if "split" not in rows:
-            raise KithError(f"{folder}/interactions.csv needs a split column, which names the test rows")
-        rows["split"] = np.array(SPLITS)[rows["split"]]
+    def __init__(self, folder: Path, goal: str = GOAL, rows: pd.DataFrame | None = None) -> None:
+        rows = _read(folder) if rows is None else rows
         is_test = rows["split"] == "test"
         is_goal = rows["event"] == goal.lower() if "event" in rows else pd.Series(True, rows.index)
         self.folder, self.goals = folder, [goal] if "event" in rows else []
@@ -53,25 +50,36 @@ class HeldOut:
             kind = f" of the type {goal!r}" if self.goals else ""
             raise KithError(f"{folder}/interactions.csv has no test row{kind} whose item is new to its user")
 
+    @property
+    def tests_new_items(self) -> bool:
+        """Whether nobody has any test item yet. Lists then hold those items alone."""
+        return not self.test["item"].isin(self.given["item"]).any()
+
+    def earlier(self) -> "HeldOut":
+        """The same questions within the given rows, for tuning: of the validation rows, or of a tenth of the items."""
+        rows, items = self.given, self.given["item"].drop_duplicates().sample(frac=0.1, random_state=0)
+        hidden = rows["item"].isin(items) if self.tests_new_items else rows["split"] == "validation"
+        return HeldOut(self.folder, *self.goals, rows=rows.assign(split=np.where(hidden, "test", "train")))
+
     def list_figures(self, lists: pd.DataFrame) -> dict[str, float]:
         """`lists` has `user`, `rank` from 1, and `item`."""
         found = average(list_quality(self.firsts, lists, LIST_K))
         return {name: found[name] for name in (f"recall@{LIST_K}", f"ndcg@{LIST_K}")}
 
-    def next_events(self) -> list[NextEvents]:
+    def next_events(self, per_user: int = REQUESTS_PER_USER) -> list[NextEvents]:
         """`next_new` if the events have times, and then `next_any` if pairs also repeat."""
         if "timestamp" not in self.test:
             return []
         if self.test["timestamp"].isna().any():
             raise KithError(f"{self.folder}/interactions.csv has test rows with no timestamp")
-        tasks = [self._next_events("next_new", self.firsts, repeats=False)]
+        tasks = [self._next_events("next_new", self.firsts, per_user, repeats=False)]
         if self.given.duplicated(PAIR).any():
-            tasks.append(self._next_events("next_any", self.test, repeats=True))
+            tasks.append(self._next_events("next_any", self.test, per_user, repeats=True))
         return tasks
 
-    def _next_events(self, name: str, events: pd.DataFrame, repeats: bool) -> NextEvents:
+    def _next_events(self, name: str, events: pd.DataFrame, per_user: int, repeats: bool) -> NextEvents:
         """A seeded sample of each user's `events`. A request's history is the user's earlier test events."""
-        sample = events.sample(frac=1, random_state=0).groupby("user").head(REQUESTS_PER_USER)
+        sample = events.sample(frac=1, random_state=0).groupby("user").head(per_user)
         by_user = self._in_order.groupby("user")
         items, times = (by_user[column].agg(list).to_dict() for column in ("item", "timestamp"))
         requests = [
@@ -79,3 +87,10 @@ class HeldOut:
             for user, n in zip(sample["user"], by_user.cumcount()[sample.index], strict=True)
         ]
         return NextEvents(name, [request | {"repeats": repeats} for request in requests], sample["item"].to_numpy())
+
+
+def _read(folder: Path) -> pd.DataFrame:
+    rows = read_frame(folder / "interactions.csv*", INTERACTIONS)
+    if "split" not in rows:
+        raise KithError(f"{folder}/interactions.csv needs a split column, which names the test rows")
+    return rows.assign(split=np.array(SPLITS)[rows["split"]])

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.pairs import read_pairs
 from features.core.atomic import staged
 from features.core.errors import KithError
 from features.datasets.synthetic import generate
@@ -16,6 +15,7 @@ Frames = tuple[pd.DataFrame, pd.DataFrame | None]  # interactions, and trust lin
 
 SMALL = "small"  # the synthetic dataset at its default size
 SHAPE_ROWS, ID_LENGTH = 60_000, 500
+SKEWED, GIANT, CELEBRITY, HIT, GIANT_EVENTS = "skewed", "giant", "celebrity", "1", 100_000
 YEAR = 365 * 86_400
 
 
@@ -41,8 +41,22 @@ def described_log(events: int, users: int, items: int, links: int) -> Frames:
     """Purchases at random times of one year. `item_table` describes their items."""
     rows, trust = generate(events, users, items, links)
     return rows.drop(columns="rating").assign(
-        timestamp=np.random.default_rng(0).integers(YEAR, size=events) + 1.7e9
+        timestamp=np.random.default_rng(0).integers(YEAR, size=events) + 1_700_000_000
     ), trust
+
+
+def skewed_log(events: int, users: int, items: int, links: int) -> Frames:
+    """Beside an ordinary log: a user with 100,000 events, one whom all follow, and an item in half of all events."""
+    (rows, trust), random = (
+        described_log(events // 2 - GIANT_EVENTS, users, items, links - users),
+        np.random.default_rng(1),
+    )
+    own = rows.sample(GIANT_EVENTS, replace=True, random_state=0)
+    own = own.assign(user=GIANT, item=random.integers(1, items + 1, GIANT_EVENTS).astype(str))
+    hits = rows.sample(events // 2, replace=True, random_state=1).assign(item=HIT)
+    hits["timestamp"] = random.permutation(hits["timestamp"])
+    fans = pd.DataFrame({"user": np.arange(1, users + 1).astype(str), "friend": CELEBRITY})
+    return pd.concat([rows, own, hits, rows[:50].assign(user=CELEBRITY)]), pd.concat([trust, fans])
 
 
 def item_table(items: int, added: int = 0) -> pd.DataFrame:
@@ -69,8 +83,17 @@ LARGE: dict[str, Callable[[], Frames]] = {
     f"{scale}M": partial(generate, *(scale * count for count in (1_000_000, 50_000, 20_000, 500_000)))
     for scale in (1, 10)
 }
-DESCRIBED = {"100k-items": (1_000_000, 50_000, 100_000, 400_000)}  # events, users, items and links
+FIFTIETH, FIFTH, FULL = "1M-events", "10M-events", "50M-events"
+DESCRIBED = {  # events, users, items and links
+    "100k-items": (1_000_000, 50_000, 100_000, 400_000),
+    SKEWED: (2_000_000, 100_000, 100_000, 600_000),
+    "1M-items": (5_000_000, 200_000, 1_000_000, 2_000_000),
+    FIFTIETH: (1_000_000, 40_000, 20_000, 400_000),
+    FIFTH: (10_000_000, 400_000, 200_000, 4_000_000),
+    FULL: (50_000_000, 2_000_000, 1_000_000, 20_000_000),
+}
 GENERATED = SHAPES | LARGE | {name: partial(described_log, *sizes) for name, sizes in DESCRIBED.items()}
+GENERATED[SKEWED] = partial(skewed_log, *DESCRIBED[SKEWED])
 
 
 def write_files(name: str, datasets: Path | None, folder: Path) -> None:
@@ -88,6 +111,8 @@ def write_files(name: str, datasets: Path | None, folder: Path) -> None:
         rows[held].to_csv(draft / "test.csv", index=False)
         if links is not None:
             links.to_csv(draft / "trust.csv", index=False)
+        if name not in GENERATED and datasets and any((datasets / name).glob("items.csv*")):
+            _read(datasets / name, "items").to_csv(draft / "item-table.csv", index=False)
         if name in DESCRIBED:
             item_table(DESCRIBED[name][2]).to_csv(draft / "item-table.csv", index=False)
 
@@ -100,8 +125,8 @@ def _read(folder: Path, kind: str) -> pd.DataFrame:
 
 
 def draw_pairs(data: Path, count: int) -> pd.DataFrame:
-    """Users and items of prepared data, each drawn as often as its rows."""
-    rows, random = read_pairs(data / "splits.parquet")[["user", "item"]], np.random.default_rng(0)
+    """Users and items of prepared data, each drawn as often as its events."""
+    rows, random = pd.read_parquet(data / "splits.parquet", columns=["user", "item"]), np.random.default_rng(0)
     return pd.DataFrame({name: rows[name].array.take(random.integers(len(rows), size=count)) for name in rows})
 
 

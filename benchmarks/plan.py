@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from benchmarks.inputs import DESCRIBED, LARGE, SHAPES, SMALL
+from benchmarks.inputs import FIFTH, FIFTIETH, FULL, LARGE, SHAPES, SKEWED, SMALL
 from models.registry import MODELS, TASKS
 
 
@@ -22,12 +22,22 @@ class Key(NamedTuple):
 
 
 def real(measure: str, name: str, model: str = "") -> Key:
-    return Key(measure, name, model, "ranking" if name in ("lastfm", "yelp", "douban", "douban-music") else "rating")
+    return Key(
+        measure,
+        name,
+        model,
+        "ranking" if name in ("lastfm", "yelp", "douban", "douban-music", "foursquare") else "rating",
+    )
 
 
 SERVED = ("epinions", "douban")  # the inputs of the serving targets
 # The real runs that a target needs whole. One epoch does for the others: serving is no quicker after more.
-WHOLE = (real("train", "epinions", "danser"), real("train", "douban", "kith"), real("train", "yelp", "hosr"))
+WHOLE = (
+    real("train", "epinions", "danser"),
+    real("train", "douban", "kith"),
+    real("train", "yelp", "hosr"),
+    real("train", "foursquare", "kith"),
+)
 ANSWERED = {
     "danser": ("epinions", "lastfm"),
     "gdsrec": ("ciao", "epinions-tang", "lastfm"),
@@ -36,6 +46,9 @@ ANSWERED = {
 }
 WIDE = real("wide", "ciao", "gdsrec")
 LISTS, LINEAR = real("implicit", "douban", "hosr"), real("linear", "douban")
+MILLION_LISTS = Key("implicit", "1M-items", "hosr", "ranking")
+AT_SCALE = (FIFTIETH, FIFTH, FULL, MILLION_LISTS.input)
+ALL_LISTS, BUSY_FEED = real("all-lists", "douban", "kith"), real("rest", "foursquare", "kith")
 FEED, SASREC = real("feed", "douban-music", "kith"), real("sasrec", "douban-music")
 RACES = {"svdpp": real("race", "epinions", "danser"), "lightgcn": real("race", "yelp", "hosr")}
 RELATED = ("similar", "people", "audience")
@@ -43,7 +56,9 @@ RELATED = ("similar", "people", "audience")
 
 def training(key: Key) -> Key:
     """The row whose run serves this one."""
-    whole = key.input == SMALL or key.measure in ("answers", "kept") or key.of("train") in WHOLE
+    whole = (
+        key.input == SMALL or key.measure in ("answers", "kept") or key.of("train") in WHOLE or key.input in AT_SCALE
+    )
     return key.of("train" if whole else "epoch")
 
 
@@ -69,6 +84,7 @@ def _real() -> Iterator[Key]:
         yield Key("preprocess", name)
         for model in MODELS:
             yield from _served(real("", name, model))
+    yield from (ALL_LISTS, Key("preprocess", BUSY_FEED.input), training(BUSY_FEED), BUSY_FEED)
 
 
 def _answers() -> Iterator[Key]:
@@ -86,10 +102,21 @@ def _large() -> Iterator[Key]:
 
 
 def _catalogue() -> Iterator[Key]:
-    for name in DESCRIBED:
+    yield Key("preprocess", "100k-items")
+    for model in ("hosr", "kith"):
+        yield from (*_served(key := Key("", "100k-items", model, "ranking")), key.of("refresh"))
+    yield Key("preprocess", SKEWED)
+    yield from (Key(measure, SKEWED, "kith", "ranking") for measure in ("epoch", "rest"))
+
+
+def _scale() -> Iterator[Key]:
+    for name in (FIFTIETH, FIFTH, FULL):
         yield Key("preprocess", name)
-        for model in ("hosr", "kith"):
-            yield from (*_served(key := Key("", name, model, "ranking")), key.of("refresh"))
+        yield from (Key(measure, name, "kith", "ranking") for measure in ("train", "list"))
+    yield Key("rest", FULL, "kith", "ranking")
+    for name in (FIFTIETH, MILLION_LISTS.input):
+        yield from (Key(measure, name, "hosr", "ranking") for measure in ("train", "list"))
+    yield MILLION_LISTS
 
 
 def _shapes() -> Iterator[Key]:
@@ -113,7 +140,7 @@ def _steps() -> Iterator[Key]:
 
 SUITES = {
     suite.__name__.lstrip("_"): tuple(suite())
-    for suite in (_start, _small, _real, _peers, _steps, _shapes, _catalogue, _large, _answers)
+    for suite in (_start, _small, _real, _peers, _steps, _shapes, _catalogue, _large, _scale, _answers)
 }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from benchmarks.measures.signatures import FULL_FEED
 from benchmarks.plan import LISTS, RELATED, Key
 from benchmarks.results import Figures, Results
 from benchmarks.targets import FEEDS, NEXT_HIT, PAIRS, number, targets
@@ -79,8 +80,10 @@ def _sections(results: Results) -> Iterator[tuple[str, list[Row]]]:
         "The next new item",
         listed(("sasrec", "feed"), **{NEXT_HIT: "Hit@10"}, epochs="Epochs", seconds="Training, s"),
     )
-    lists = results.of(LISTS.measure).items()
+    lists = results.of(LISTS.measure, "all-lists").items()
     yield "Lists a second", [_run(key) | _pick(row, rate="Ours", their_rate="implicit") for key, row in lists]
+
+    yield "One list from Python", [_run(key) | _one_list(row) for key, row in results.of("list").items()]
 
     machine, steps = results.of("machine").get(Key("machine")), results.of("step").items()
     yield "The machine's limits", [_machine(machine)] if machine else []
@@ -92,6 +95,11 @@ def _rest(key: Key, row: Figures) -> Row:
     latencies = {name: found["p99"] for name, found in row["signatures"].items()}
     rate = {"Pairs/s": row["signatures"][PAIRS]["rate"], "Feeds/s": row["signatures"][FEEDS]["rate"]}
     return _run(key) | rate | latencies | _pick(row, start_seconds="Start-up, s", gibibytes="GiB")
+
+
+def _one_list(row: Figures) -> Row:
+    times = {f"{case}, {name} ms": value for case in ("feed", FULL_FEED) for name, value in row[case].items()}
+    return times | {"Share of the top 20": row["share"]}
 
 
 def _machine(row: Figures) -> Row:

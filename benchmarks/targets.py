@@ -5,8 +5,24 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from benchmarks.inputs import SMALL
-from benchmarks.plan import ANSWERED, FEED, LINEAR, LISTS, RACES, SASREC, SERVED, SUITES, WIDE, Key, real
+from benchmarks.inputs import FIFTH, FIFTIETH, FULL, SMALL
+from benchmarks.measures.signatures import FULL_FEED
+from benchmarks.plan import (
+    ALL_LISTS,
+    ANSWERED,
+    BUSY_FEED,
+    FEED,
+    LINEAR,
+    LISTS,
+    MILLION_LISTS,
+    RACES,
+    SASREC,
+    SERVED,
+    SUITES,
+    WIDE,
+    Key,
+    real,
+)
 from benchmarks.results import Results
 from models.registry import MODELS, TASKS
 
@@ -51,7 +67,11 @@ def report(label: str, value: float, least: float = -math.inf) -> bool:
 
 
 def targets(results: Results) -> list[Target]:
-    return [target for group in (_commands, _serving, _peers, _scale, _answers) for target in group(_Reader(results))]
+    return [
+        target
+        for group in (_commands, _serving, _peers, _scale, _millions, _answers)
+        for target in group(_Reader(results))
+    ]
 
 
 class _Reader:
@@ -73,6 +93,7 @@ def _commands(get: _Reader) -> Iterator[Target]:
     first = get(Key("preprocess", SMALL)) + get(Key("train", SMALL, "danser", "rating"))
     yield Target("Preprocess the synthetic data and train DANSER, s", first, most=60)
     yield Target("Preprocess ciao, s", get(Key("preprocess", "ciao")), most=10)
+    yield Target("Train kith on douban, s", get(real("train", "douban", "kith")), most=15)
     yield Target("GDSRec on ciao at D = 64, examples/s", get(WIDE, "examples_per_second"), least=33_000)
     prepare, danser = Key("preprocess", "epinions"), real("train", "epinions", "danser")
     yield Target("DANSER on epinions, examples/s", get(danser, "examples_per_second"), least=70_000)
@@ -88,6 +109,9 @@ def _serving(get: _Reader) -> Iterator[Target]:
         yield Target(f"{run}: REST pairs, p99 ms", get(rest, "signatures", PAIRS, "p99"), most=25)
         yield Target(f"{run}: REST `recommend`, p99 ms", get(rest, "signatures", "recommend", "p99"), most=25)
         yield Target(f"{run}: a million pairs through `predict`, s", get(rest.of("predict")), most=30)
+    yield Target(f"{BUSY_FEED}: feeds/s", get(BUSY_FEED, "signatures", FEEDS, "rate"), least=1000)
+    yield Target(f"{BUSY_FEED}: feeds, p99 ms", get(BUSY_FEED, "signatures", FEEDS, "p99"), most=40)
+    yield Target(f"{ALL_LISTS}: lists/s", get(ALL_LISTS, "rate"), least=5000)
     for key in SUITES["catalogue"]:
         if key.measure == "refresh":
             yield Target(f"{key}: until it is served, s", get(key, "served_seconds"), most=10)
@@ -133,6 +157,21 @@ def _scale(get: _Reader) -> Iterator[Target]:
         stages = dict(get(key, "stages")) if get.results.holds(key) else {}
         lead = stages.pop("steps") / max(stages.values()) if "steps" in stages else math.nan
         yield Target(f"{key}: steps over the longest other stage", lead, least=1)
+
+
+def _millions(get: _Reader) -> Iterator[Target]:
+    for key in (Key("preprocess", FULL), Key("train", FULL, "kith", "ranking")):
+        yield Target(f"{key}, GiB", get(key, "gibibytes"), most=12)
+        yield Target(f"{key} over a fifth of the data, s", get(key) / get(key._replace(input=FIFTH)), most=6)
+    rest = Key("rest", FULL, "kith", "ranking")
+    yield Target(f"{rest}: {FULL_FEED}, p99 ms", get(rest, "signatures", FULL_FEED, "p99"), most=10)
+    yield Target(f"{rest}, GiB", get(rest, "gibibytes"), most=6)
+    for key in (rest.of("list"), MILLION_LISTS.of("list")):
+        growth = get(key, "feed", "p50") / get(key._replace(input=FIFTIETH), "feed", "p50")
+        yield Target(f"{key}: time over that at 20,000 items", growth, most=2)
+        yield Target(f"{key}: share of the top 20 kept", get(key, "share"), least=0.95)
+    lead = get(MILLION_LISTS, "rate") / get(MILLION_LISTS, "their_rate")
+    yield Target("HOSR's lists a second over implicit's, at a million items", lead, least=5)
 
 
 def _answers(get: _Reader) -> Iterator[Target]:

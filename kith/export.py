@@ -22,15 +22,23 @@ from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 
 
 class LoadedExport:
-    """One loaded version. Calls are thread-safe."""
+    """One loaded version. Calls are thread-safe.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        small_calls: Run a call's ops in the caller's thread, one after the other. A list is thousands of tiny ops, so
+            on a CPU that saves a third of its work, but only several callers at once keep all cores busy.
+    """
+
+    def __init__(self, path: Path, small_calls: bool = False) -> None:
         self.path = path
         self.metadata = read_metadata(path)
         config = config_pb2.ConfigProto(allow_soft_placement=True)
         config.gpu_options.allow_growth = True
         if not tf.config.get_visible_devices("GPU"):  # a session would otherwise take a GPU that was turned down
             config.device_count["GPU"] = 0
+            if small_calls:
+                config.experimental.executor_type, config.inter_op_parallelism_threads = "SINGLE_THREADED_EXECUTOR", -1
+                config.intra_op_parallelism_threads = 1
         # Each signature's graph is optimised at its first call. The other passes double that wait, and gain nothing.
         config.graph_options.rewrite_options.optimizers.extend(["pruning", "function", "dependency"])
         config.graph_options.rewrite_options.meta_optimizer_iterations = RewriterConfig.ONE

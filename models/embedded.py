@@ -16,9 +16,11 @@ from models.heads.ranking import RankingHead
 from models.heads.rating import RatingHead
 from models.layers.embedding import NodeEmbedding
 from models.layers.noise import Noise
-from models.layers.products import bias_sum, dot
+from models.layers.products import Keys, bias_sum, dot
 from models.query import build_query
-from models.recommender import Encoding, Prediction, Recommender, Source
+from models.recommender import Encoding, Prediction, Recommender
+from models.retrieval.index import Index, build_index, search
+from models.retrieval.pools import Source
 from models.settings import EmbeddingSettings
 from models.trainable import Batch, Examples, Losses, Part, TrainingSet
 
@@ -52,12 +54,18 @@ class EmbeddingModel(Recommender):
         facts = NodeFacts(items, view.count("items", roles != ABSENT), task.statistics(view, "items"))
         return EmbeddingTables(everyone, facts, self.head.biases(view))
 
-    def product(self, encoding: Encoding) -> Product:
-        return Product(encoding.queries.vectors, encoding.nodes.keys)
+    def keys(self, nodes: Any) -> Keys:
+        return nodes.keys
 
-    def retrieve(self, encoding: Encoding) -> list[Source]:
+    def product(self, encoding: Encoding) -> Product:
+        return Product(encoding.queries.vectors, self.keys(encoding.nodes))
+
+    def index(self, nodes: Any, view: View) -> Index:
+        return build_index(np.asarray(self.keys(nodes).rows), view.popularity)
+
+    def retrieve(self, encoding: Encoding, index: Index) -> list[Source]:
         queries, keys = self.product(encoding)
-        return [Source(tf.matmul(queries, keys.columns))]
+        return [Source(lambda pool: pool.products(queries, keys), partial(search, index, queries))]
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
         (queries, keys), biases = self.product(encoding), encoding.nodes.biases

@@ -1,12 +1,13 @@
 """The base of models whose network sees a user and an item together."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from models.data.problem import Problem
 from models.embedded import EmbeddingModel, EncodedBatch
 from models.framework import tf
 from models.heads.head import Pairs, Product, Targets
 from models.layers.noise import Noise
+from models.layers.products import Keys
 from models.recommender import Encoding
 from models.settings import PairwiseSettings
 from models.trainable import Losses
@@ -28,8 +29,11 @@ class PairwiseModel(EmbeddingModel):
         self.base = self.head.base(social)
         self.candidates, self.latest = settings.candidates, settings.history
 
+    def keys(self, nodes: Any) -> Keys:
+        return nodes.base.keys
+
     def product(self, encoding: Encoding) -> Product:
-        return Product(encoding.queries.base, encoding.nodes.base.keys)
+        return Product(encoding.queries.base, self.keys(encoding.nodes))
 
     def base_score(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         if self.settings.base == "paper":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from features.core.dataset import EVIDENCE, GOAL, NEGATIVE
 from features.core.graph import Graph
 from models.data.requests import NOTHING, NodeFacts, Profiles, Request
-from models.data.view import ROLE, TIME
+from models.data.view import EVENT_COLUMNS, ROLE, TIME
 from models.framework import tf
 from models.layers.edges import Edges
 
@@ -98,6 +98,9 @@ def _log(stored: Graph, request: Request) -> Graph:
     if not stored:
         return NOTHING
     events = Edges.of(stored, tf.convert_to_tensor(request.user))
+    if events.values.shape[1] < len(EVENT_COLUMNS):  # each is of type 0, and counts 1
+        values = tf.pad(tf.pad(events.values, [[0, 0], [0, 1]]), [[0, 0], [0, 1]], constant_values=1)
+        events = events._replace(values=values)
     return (Edges.all(request.events).before(events) if request.events else events).graph()
 
 

@@ -6,11 +6,12 @@ Shapes: `Q` queries; `B` rows, each one of those queries with `N` items; `U` use
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from models.data.requests import NOTHING
+from models.data.requests import NOTHING, Reading
 from models.data.view import View
 from models.framework import tf
 from models.layers.noise import Noise
 from models.query import Query
+from models.retrieval.pools import Source
 from models.trainable import Trainable
 
 
@@ -19,13 +20,6 @@ class Encoding(NamedTuple):
 
     nodes: Any  # what depends on one stored user or item
     queries: Any = NOTHING  # what depends on one query
-
-
-class Source(NamedTuple):
-    """One way of finding candidates."""
-
-    scores: tf.Tensor  # [Q, at least I]
-    share: float = 1.0  # of the model's `candidates`. A model's shares add up to 1 or more.
 
 
 class Prediction(NamedTuple):
@@ -63,16 +57,17 @@ class Recommender(Trainable):
     """Training, evaluation and export all score through these methods. `Trainable` has those that train.
 
     Attributes:
-        candidates: How many retrieved items `forward` scores for a list. None means that `retrieve` is exact.
+        candidates: How many retrieved items `forward` scores for a list. None means that its source's own
+            scores are final.
         latest: How many of a query's items `Query.latest` holds.
-        log_length: How many of its events `Query.log` holds.
+        reading: How much of a stored user its queries hold.
         answers_blank: Whether the model has learned from users of whom nothing is known.
             If not, they get what is popular.
     """
 
     capacity = Capacity()
     candidates: int | None = None
-    latest = log_length = 0
+    latest, reading = 0, Reading()
     answers_blank = False
 
     def tables(self, view: View) -> Any:
@@ -90,8 +85,12 @@ class Recommender(Trainable):
         """The `Encoding.queries` of any users, known or not. Only the ranking task calls this."""
         raise NotImplementedError
 
-    def retrieve(self, encoding: Encoding) -> list[Source]:
-        """Quick scores of all items, which pick the candidates. Only the ranking task calls this."""
+    def index(self, nodes: Any, view: View) -> Any:
+        """The arrays with which `retrieve` finds its way in a large catalogue."""
+        return NOTHING
+
+    def retrieve(self, encoding: Encoding, index: Any) -> list[Source]:
+        """The sources that pick the candidates. Only the ranking task calls this."""
         raise NotImplementedError
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:

@@ -16,6 +16,8 @@ from pipeline.training.stopwatch import Stopwatch
 if TYPE_CHECKING:
     import pandas as pd
 
+    from models.data.neighbours import Workers
+
 MAX_SEED = 2**32 - 1
 
 
@@ -62,7 +64,8 @@ def train(
         device: "gpu", "cpu", or "auto" for the GPUs if the machine has any.
         strategy: A `tf.distribute` strategy, in place of the one chosen from `TF_CONFIG` and the GPUs.
         callbacks: Keras callbacks, for the epochs of the measured model. Their logs hold `loss` and each `val_` metric.
-        beam_options: The options of Beam's file systems, for an address: `["--s3_endpoint_url=..."]`.
+        beam_options: The options of Beam's file systems, for an address: `["--s3_endpoint_url=..."]`. With a
+            `--runner`, its workers build `kith`'s lists of neighbours and transitions.
 
     Raises:
         KithError: For a fault in the options or the data.
@@ -80,6 +83,7 @@ def train(
     warm_start = storage.local(warm_start, "--warm-start") if warm_start else None
     chosen = read_config(config and storage.local(config, "--config")) | dict(settings or {})
     storage.configure(beam_options)
+    workers = _workers(beam_options)
     if export_to and storage.is_address(export_to):
         storage.check_writable(export_to)
     elif export_to:
@@ -104,9 +108,25 @@ def train(
         listed = earlier.catalogue_frame()
     if export and earlier.shared and not export_to:
         command.say(f"Only {output}/export gets the new version. To publish it as before, give --export-to again.")
-    job = TrainingJob(model, task or earlier.task or default_task(dataset), dataset, chosen, seed, output, watch)
+    job = TrainingJob(
+        model, task or earlier.task or default_task(dataset), dataset, chosen, seed, output, watch, workers
+    )
     publication = Publication(earlier.refit if refit is None else refit, listed, export_to, keep, force)
     return job.run(resume, warm_start, publication if export else None, strategy, callbacks)
+
+
+def _names_runner(beam_options: Sequence[str]) -> bool:
+    return any(option.partition("=")[0] == "--runner" for option in beam_options)
+
+
+def _workers(beam_options: Sequence[str]) -> "Workers":
+    if _names_runner(beam_options):
+        from pipeline.training.beam_workers import BeamWorkers
+
+        return BeamWorkers(beam_options)
+    from models.data.neighbours import THREADS
+
+    return THREADS
 
 
 def _read_catalogue(source: "str | Path | pd.DataFrame", known: Any) -> "pd.DataFrame":
@@ -121,7 +141,10 @@ def _read_catalogue(source: "str | Path | pd.DataFrame", known: Any) -> "pd.Data
 
 def main(arguments: list[str]) -> None:
     parser = command.parser("train", __doc__)
-    parser.epilog = "For an address, the options of Beam's file systems, such as --s3_endpoint_url, pass through."
+    parser.epilog = (
+        "For an address, the options of Beam's file systems, such as --s3_endpoint_url, pass through. "
+        "With --runner and its options, Beam's workers build kith's lists of neighbours."
+    )
     add = parser.add_argument
     add("--model", required=True, choices=MODELS)
     add("--data", default="artifacts/data", metavar="DIR", help="prepared data (default: %(default)s)")
@@ -153,7 +176,7 @@ def main(arguments: list[str]) -> None:
     add("--force", action="store_true", help="publish without comparing the data and the model with the served version")
     known, beam_options = parser.parse_known_args(arguments)
     options = vars(known)
-    if beam_options and not any(map(storage.is_address, options.values())):
+    if beam_options and not _names_runner(beam_options) and not any(map(storage.is_address, options.values())):
         parser.error(f"unrecognized arguments: {' '.join(beam_options)}")
     options["settings"] = parse_assignments(options.pop("set"))
     found = train(**options, beam_options=beam_options)

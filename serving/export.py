@@ -1,7 +1,10 @@
 """Writing a model as two SavedModels: one that scores and lists, and one that explains."""
 
+import copy
+import gc
 import json
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,8 @@ from features.core.errors import PublishRefused
 from kith.feed import to_arrays
 from kith.requests import FeedChecker
 from kith.versions import USER_IDS
+from models.data.sizes import is_large
+from models.data.threads import release_memory
 from models.data.view import View
 from models.framework import tf
 from models.recommender import Recommender
@@ -41,22 +46,43 @@ def write_export(
     explaining: Path,
 ) -> None:
     """Write and check both SavedModels of `model` as it stands in `view`. `catalogue` has `item` and perhaps `name`."""
+    with ThreadPoolExecutor(1) as beside:  # tracing holds one core only
+        large, checks = is_large(len(view.rows)), []
+        for written in _written(model, view, catalogue, metadata, scoring, explaining):
+            checks += [] if large else [beside.submit(check_export, written)]
+        for check in checks:
+            check.result()
+    if large:  # a check loads every table again, so they first leave the memory
+        for written in (explaining, scoring):
+            gc.collect()
+            release_memory()
+            check_export(written)
+
+
+def _written(
+    model: Recommender,
+    view: View,
+    catalogue: pd.DataFrame | None,
+    metadata: dict[str, Any],
+    scoring: Path,
+    explaining: Path,
+) -> Iterator[Path]:
+    """Each of the two, once it is written."""
     dataset, allowed = view.dataset, None if catalogue is None else catalogue["item"].to_numpy(object)
     metadata = {"format": FORMAT, **metadata, "event_types": [name for name in dataset.event_types.names if name]}
     metadata |= {"skipped_columns": dataset.manifest["source"].get("skipped_columns", []), "data_end": view.end or None}
     # Scratch files lie beside the drafts and are named like them, so the next job removes what a killed one left.
-    scratch = tempfile.TemporaryDirectory(prefix=PARTIAL, dir=scoring.parent)
-    with scratch, ThreadPoolExecutor(1) as beside:  # tracing holds one core only
-        served = Served(model, view, allowed, Path(scratch.name, CATALOGUE.name))
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=scoring.parent) as scratch:
+        served = Served(model, copy.copy(view), allowed, Path(scratch, CATALOGUE.name))  # the copy's tables go with it
         metadata["scale"] = served.scorer.scale if model.problem.task.predicts_ratings else None
         metadata |= table_facts(dataset.item_table, served.item_users)
         feed = Feed(served)
         _write_explaining(served, feed, metadata, explaining)
         write_names(explaining, catalogue, pd.DataFrame({"item": dataset.items.ids, "name": dataset.item_table.names}))
-        checked = beside.submit(check_export, explaining)
+        yield explaining
+        release_memory()
         _write_scoring(served, feed, metadata, scoring)
-        check_export(scoring)
-        checked.result()
+    yield scoring
 
 
 def _write_explaining(served: Served, feed: Feed, metadata: dict[str, Any], path: Path) -> None:
@@ -80,7 +106,7 @@ def _write_scoring(served: Served, feed: Feed, metadata: dict[str, Any], path: P
 def check_export(path: Path) -> None:
     """Load an export as a server would, and have it answer its own warm-up requests."""
     try:
-        export = Export(path)
+        export = Export(path, small_calls=True)
         repeats = ("serving_default",) if "explain" in export.signatures else SAME_PATHS
         requests = [request for request in read_warmup(path) if request[0] not in repeats]
         with ThreadPoolExecutor() as threads:

@@ -18,8 +18,8 @@ __all__ = ["FORMAT", "METADATA", "Export", "read_metadata", "versions"]
 class Export(LoadedExport):
     """One loaded version, called with a column for each input. Calls are thread-safe."""
 
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(storage.local(path, "an export"))
+    def __init__(self, path: str | Path, small_calls: bool = False) -> None:
+        super().__init__(storage.local(path, "an export"), small_calls)
 
     @classmethod
     def newest(cls, base: str | Path) -> "Export":

@@ -84,7 +84,7 @@ def frozen(model, view):
     from models.tracing import as_tensors
 
     scorer, encoding = SCORERS[model.problem.task.name](model, None), model.encode(as_tensors(model.tables(view)))
-    return scorer, scorer.freeze(view, encoding, view.problem.owned(view.events), view.listed)
+    return scorer, scorer.freeze(view, encoding, view.problem.owned(view.events))
 
 
 def scores(model, view, users, items):

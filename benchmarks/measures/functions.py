@@ -10,7 +10,6 @@ import pandas as pd
 
 from benchmarks import inputs
 from benchmarks.bench import Bench
-from benchmarks.inputs import DESCRIBED
 from benchmarks.measures.commands import GRAPHS, ONE_EPOCH, USERS, training_figures
 from benchmarks.measures.signatures import EXPLAINING, K, instances, signature_of
 from benchmarks.plan import Key
@@ -50,7 +49,7 @@ def _epoch(key: Key, data: Path, run: Path) -> Figures:
 def serve(bench: Bench, key: Key) -> Figures:
     data = bench.data(key)
     frames = inputs.draw_pairs(data, FRAME_PAIRS), inputs.draw_users(data, FRAME_USERS)
-    return called(_serve, bench.run(key), instances(data, key.input in DESCRIBED), *frames)
+    return called(_serve, bench.run(key), instances(data, key.input), *frames)
 
 
 def _serve(run: Path, requests: dict[str, list[dict[str, Any]]], pairs: pd.DataFrame, users: pd.DataFrame) -> Figures:

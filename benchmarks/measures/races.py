@@ -4,6 +4,7 @@
 """
 
 import json
+import sys
 
 from benchmarks.bench import Bench
 from benchmarks.measures.commands import train
@@ -14,9 +15,9 @@ from models.tasks.metrics import LOWER_IS_BETTER
 
 
 def linear(bench: Bench, key: Key) -> Figures:
-    if not (bench.baselines and bench.datasets):
-        raise KithError("name the baselines' script with --baselines, and their data with --datasets")
-    return bench.peer(bench.baselines, bench.datasets / key.input, "linear")
+    if not bench.datasets:
+        raise KithError(f"name the folder that holds {key.input}/interactions.csv with --datasets")
+    return bench.peer("-m", "benchmarks.baselines", bench.datasets / key.input, "auto-encoder", python=sys.executable)
 
 
 def rival(bench: Bench, key: Key) -> Figures:

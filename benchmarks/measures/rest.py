@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench import Bench
-from benchmarks.inputs import DESCRIBED
+from benchmarks.inputs import FULL
 from benchmarks.measures.signatures import EXPLAINING, instances, signature_of
 from benchmarks.plan import Key
 from benchmarks.results import Figures
@@ -44,9 +44,14 @@ end
 def rest(bench: Bench, key: Key) -> Figures:
     from benchmarks.clients import GrpcClient, running_server
 
-    requests, run = instances(bench.data(key), key.input in DESCRIBED), bench.run(key)
+    requests, run = instances(bench.data(key), key.input), bench.run(key)
     start, signatures, over_grpc = time.perf_counter(), {}, {}
-    with running_server(["--run", run]) as server, watched(server.pid) as cost:
+    explains = key.input != FULL  # the explaining export would double the memory, and is off by default off loopback
+    requests = {case: rows for case, rows in requests.items() if explains or signature_of(case) not in EXPLAINING}
+    with (
+        running_server(["--run", run, "--explain" if explains else "--no-explain"]) as server,
+        watched(server.pid) as cost,
+    ):
         ready, grpc = time.perf_counter() - start, GrpcClient(server)
         for case, rows in requests.items():
             signature = signature_of(case)

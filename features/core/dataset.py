@@ -105,7 +105,7 @@ class Links:
     late: np.ndarray  # [L] bool, made after the train rows' cut in a split by time: only the last view holds it
     reciprocal: np.ndarray  # [L, V] bool, the view also holds the opposite link
     # T = 1 + the items that are GOAL rows of both users, or NEGATIVE rows of both, rated within delta or unrated
-    strength: np.ndarray  # [L, V] int32
+    strength: np.ndarray  # [L, V], of the narrowest signed type that holds it
     extra: np.ndarray  # [L, X] float32, the chosen columns of the trust file, as given
 
 

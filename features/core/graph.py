@@ -20,31 +20,23 @@ class Graph(NamedTuple):
     ) -> "Graph":
         """Build from edges grouped by ascending owner, keeping each owner's first `cap`."""
         values = np.zeros((len(owner), 0)) if values is None else values
-        count = np.bincount(owner, minlength=nodes)
-        if cap is not None:
-            kept = np.arange(len(owner)) - (np.cumsum(count) - count)[owner] < cap
+        count = np.diff(np.searchsorted(owner, np.arange(nodes + 1, dtype=owner.dtype))).astype(np.int32)
+        if cap is not None and count.max(initial=0) > cap:
+            kept = _leading(count, cap)
             owner, target, values, count = owner[kept], target[kept], values[kept], np.minimum(count, cap)
-        indices = (np.asarray(part, np.int32) for part in (np.cumsum(count) - count, count, owner, target))
-        return cls._make([*indices, np.asarray(values, np.float32)]).padded(len(owner) + 1)
+        columns = (_extended(column, 1, kind) for column, kind in ((owner, "i4"), (target, "i4"), (values, "f4")))
+        return cls(np.cumsum(count, dtype=np.int32) - count, count, *columns)
 
     @classmethod
     def of_matrix(cls, matrix: Any, cap: int | None = None) -> "Graph":
         """Build from a SciPy matrix in compressed rows. An edge's one value is its entry."""
-        owner = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        owner = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
         return cls.of(matrix.shape[0], owner, matrix.indices, matrix.data[:, None], cap)
 
     def padded(self, edges: int) -> "Graph":
         """The same graph with room for `edges` edges, so that views share one compiled shape."""
-        extra = (0, max(edges - len(self.owner), 0))
-        owner, target = np.pad(self.owner, extra), np.pad(self.target, extra)
-        return self._replace(owner=owner, target=target, values=np.pad(self.values, (extra, (0, 0))))
-
-    def bundled(self, width: int) -> "Bundles":
-        count, edges = -(-self.count // width), self.count.sum()
-        start = np.cumsum(count, dtype=np.int32) - count
-        target = np.zeros(count.sum() * width, np.int32)
-        target[(start * width - self.start)[self.owner[:edges]] + np.arange(edges)] = self.target[:edges]
-        return Bundles(start, count, target.reshape(-1, width))
+        extra = max(edges - len(self.owner), 0)
+        return Graph(self.start, self.count, *(_extended(column, extra, column.dtype) for column in self[2:]))
 
 
 class Bundles(NamedTuple):
@@ -56,3 +48,24 @@ class Bundles(NamedTuple):
     start: Any  # [N] int32, the position of each node's first bundle
     count: Any  # [N] int32
     target: Any  # [E, width] int32
+
+    @classmethod
+    def of(cls, ends: np.ndarray, target: np.ndarray, cap: int, width: int) -> "Bundles":
+        """Build from lists in compressed rows, keeping each one's first `cap`."""
+        length = np.diff(ends)
+        count = (-(-np.minimum(length, cap) // width)).astype(np.int32)
+        bundled = np.zeros(count.sum() * width, np.int32)
+        bundled[_leading(count * width, np.minimum(length, cap))] = target[_leading(length, cap)]
+        return cls(np.cumsum(count, dtype=np.int32) - count, count, bundled.reshape(-1, width))
+
+
+def _leading(length: np.ndarray, cap: np.ndarray | int) -> np.ndarray:
+    """For lists of these lengths end to end, whether each entry is among the first `cap` of its list."""
+    kept = np.minimum(length, cap)
+    return np.repeat(np.tile([True, False], len(length)), np.column_stack([kept, length - kept]).ravel())
+
+
+def _extended(column: np.ndarray, zeros: int, dtype: Any) -> np.ndarray:
+    found = np.zeros((len(column) + zeros, *column.shape[1:]), dtype)
+    found[: len(column)] = column
+    return found

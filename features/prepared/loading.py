@@ -25,7 +25,15 @@ def load(path: storage.Place) -> Dataset:
     manifest, tables = read_tables(path, _as_loaded)
     rows, links, types = tables["rows"], tables["links"], manifest["event_types"]
     rows["rated_at"] = _shared(rows["rated_at"], rows["timestamp"])
-    events = {name: _broadcast_if_constant(column) for name, column in tables.pop("events").items()}
+    events = tables.pop("events")
+    for table, names in (
+        (events, events),
+        (rows, ("rating", "user_bucket", "item_bucket")),
+        (links, ("timestamp", "weight")),
+    ):
+        for name in names:
+            table[name] = _broadcast_if_constant(table[name])
+    links["strength"] = links["strength"].astype(np.min_scalar_type(-links["strength"].max(initial=1) - 1))
     events["user"] = _shared(events["user"], rows["user"])
     global_mean = np.array(manifest["global_mean"], np.float32)
     extra = np.empty((len(links["user"]), len(manifest["settings"]["edge_features"])), np.float32)
@@ -41,7 +49,7 @@ def load(path: storage.Place) -> Dataset:
         items=_nodes(tables["items"], global_mean),
         item_table=items.to_loaded(tables["item_table"], manifest["item_table"], tables["items"]["id"]),
         private=np.r_[False, np.asarray(pc.is_in(tables["users"]["id"], tables["private"]["id"]))],
-        links=_record(Links, links | {"extra": extra, "timestamp": _broadcast_if_constant(links["timestamp"])}),
+        links=_record(Links, links | {"extra": extra}),
         coclicks=_record(CoClicks, tables["coclicks"]),
         folds=manifest["settings"]["folds"],
         fold_starts=manifest["fold_starts"] and np.array(manifest["fold_starts"]),
@@ -120,7 +128,7 @@ def _shared(column: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _broadcast_if_constant(column: np.ndarray) -> np.ndarray:
-    return _shared(column, np.broadcast_to(column[:1], len(column)))
+    return _shared(column, np.broadcast_to(column[:1].copy(), column.shape))  # a view would keep the whole alive
 
 
 def _record(kind: Any, block: Block) -> Any:
@@ -132,5 +140,5 @@ def _nodes(stored: Block, global_mean: np.ndarray) -> Nodes:
     return Nodes(
         ids=np.array(["", *stored["id"].to_pylist()], object),
         count=np.vstack([np.zeros_like(global_mean, np.int32), stored["count"]]),
-        mean=np.vstack([global_mean, stored["mean"]]),
+        mean=_broadcast_if_constant(np.vstack([global_mean, stored["mean"]])),
     )

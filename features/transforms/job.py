@@ -49,7 +49,7 @@ def prepare(
                 say(f"[{number}/{len(stages)}] {stage.progress}")
                 if number == 1:
                     plan = first_plan(workspace, sources, item_table, settings, origin, block_rows, earlier, private)
-                in_threads = stage.releases_interpreter and plan.counts["rows"] >= THREADED_ROWS
+                in_threads = plan.counts["rows_read"] >= THREADED_ROWS
                 plan = stage.run_alone(plan, Runner(threaded(options) if in_threads else options, workspace))
             return write(plan, output)
         finally:

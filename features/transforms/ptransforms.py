@@ -99,7 +99,6 @@ class Stage(beam.PTransform):
 
     work: type[MapWork] | type[ShuffleWork]
     progress: str
-    releases_interpreter = False  # its time goes to NumPy and SciPy, so threads speed it up
 
     def expand(self, plans: beam.PCollection) -> beam.PCollection:
         works = plans | "Work" >> beam.Map(self.work)
@@ -148,13 +147,13 @@ class ComputeStatistics(Stage):
 class ComputeTrustStrengths(Stage):
     """Each link's strength and reciprocity in every view."""
 
-    work, progress, releases_interpreter = Trust, "trust strengths", True
+    work, progress = Trust, "trust strengths"
 
 
 class FindCoClicks(Stage):
     """Each item's strongest links to other items in every view."""
 
-    work, progress, releases_interpreter = CoClicking, "co-clicks", True
+    work, progress = CoClicking, "co-clicks"
 
 
 def stages() -> list[Stage]:

@@ -14,7 +14,7 @@ from features.core.item_table import ItemTable
 from models.catalogue.columns import ColumnIndex, column_index
 from models.catalogue.descriptors import as_lists, describe
 from models.data.attributes import places
-from models.data.listing import unlisted
+from models.data.listing import listing_order, unlisted
 from models.data.neighbours import Neighbours, strongest_entries
 
 STAND_INS = 4  # a power of two, so that the mean of equal scores is exact
@@ -29,9 +29,10 @@ class Catalogue(NamedTuple):
     eligible: Any  # [C] bool, the item is one of those, or there is no such restriction
     eligible_unknown: Any  # strings: those that are neither in the data nor in the item table. `rank` may return them.
     unlisted: Any  # [C] float32: 0 if the item is eligible, and has an event or stands in the item table; else `BARRED`
+    order: Any  # [I] int32, see `listing_order`
     stand_ins: Any  # [C, STAND_INS] int32, the model's items whose mean score is this item's; for its own, themselves
     descriptors: Neighbours  # each item's
-    described: Graph  # each descriptor's items, with their weights
+    described: Graph  # each descriptor's items, with their weights, the most popular first
     kinds: Neighbours  # each item's descriptors that a varied list should cover
     points: Any  # [C, 3] float32, in km from the centre of the Earth; 0 for an item without a place
     columns: ColumnIndex
@@ -52,13 +53,23 @@ def build_catalogue(ids: np.ndarray, users: np.ndarray, table: ItemTable, allowe
         eligible=eligible,
         eligible_unknown=unknown,
         unlisted=unlisted(listed),
+        order=listing_order(listed[: len(users)], users),
         stand_ins=_stand_ins(every, users),
         descriptors=as_lists(every),
-        described=Graph.of_matrix(every.T.tocsr()),
+        described=_described(every, users),
         kinds=as_lists(kinds),
         points=(found.points if found else np.zeros((len(ids), 3))).astype(np.float32),
         columns=column_index(table),
     )
+
+
+def _described(descriptors: sp.csr_array, users: np.ndarray) -> Graph:
+    """Added items count as the most popular, as nothing else would find them."""
+    popularity = np.pad(users, (0, descriptors.shape[0] - len(users)), constant_values=np.inf)
+    order = np.argsort(-popularity, kind="stable").astype(np.int32)
+    items = descriptors[order].T.tocsr()
+    items.indices = order[items.indices]
+    return Graph.of_matrix(items)
 
 
 def _stand_ins(descriptors: sp.csr_array, users: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ class ColumnIndex(NamedTuple):
     keys: Any  # [K] int64, ascending
     starts: Any  # [K + 1] int32, the position in `items` of each key's first item
     items: Any  # [E] int32
+    cell_starts: Any  # [N * C + 1] int32, by column and then item: the position of that cell's first entry in `places`
+    places: Any  # [E] int32, the entries' positions in `items`
 
 
 def column_index(table: ItemTable) -> ColumnIndex:
@@ -44,6 +46,8 @@ def column_index(table: ItemTable) -> ColumnIndex:
         keys.append(position * CODES + code.astype(np.int64))
     order = np.argsort(key := np.concatenate(keys), kind="stable")
     distinct, starts = np.unique(key[order], return_index=True)
+    size = len(table.listed)
+    cell = ((key // CODES) * size + np.concatenate(items))[order]
     return ColumnIndex(
         np.array(list(table.columns), object),
         np.array([TYPES[type(column)] for column in columns], object),
@@ -52,6 +56,8 @@ def column_index(table: ItemTable) -> ColumnIndex:
         distinct,
         np.r_[starts, len(key)].astype(np.int32),
         np.concatenate(items)[order].astype(np.int32),
+        np.r_[0, np.bincount(cell, minlength=len(columns) * size).cumsum()].astype(np.int32),
+        np.argsort(cell, kind="stable").astype(np.int32),
     )
 
 

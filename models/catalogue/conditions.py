@@ -1,4 +1,4 @@
-"""`where`: reading conditions such as `price<=40`, and finding the items that fail them."""
+"""`where`: reading conditions such as `price<=40`, each as a run of the items that meet it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 from models.catalogue.columns import CODES, ColumnIndex
 from models.framework import tf
 from models.layers.checks import refuse
-from models.layers.graphs import run_positions
 
 PADDING, EQUAL, UNEQUAL, COMPARED = range(4)
 FORM = r"(?s)^\s*([^=!<>]*[^=!<>\s])\s*(!=|<=|>=|=|<|>)\s*(\S.*?)\s*$"
@@ -67,31 +66,3 @@ def _read(index: ColumnIndex, word_codes: Callable[[tf.Tensor], tf.Tensor], text
     start, end = (tf.gather(index.starts, tf.searchsorted(index.keys, column * CODES + code)) for code in (low, high))
     kinds = tf.where(equality, tf.where(sign == "=", EQUAL, UNEQUAL), COMPARED)
     return Shelves(kinds, tf.cast(column, tf.int32), start, end)
-
-
-def failures(index: ColumnIndex, shelves: Shelves, items: tf.Tensor) -> tf.Tensor:
-    """`[B, items]`: above 0 for each item that fails a row's conditions. With no condition at all there is one row.
-
-    The conditions of one kind on one column make one test. Its cost is that of the column, however many they are.
-    """
-    cells = tf.where(shelves.kind != PADDING)
-    kind, column, start, end = (tf.cast(tf.gather_nd(part, cells), tf.int64) for part in shelves)
-    columns = tf.size(index.names, tf.int64)
-    tests, test = tf.unique((cells[:, 0] * columns + column) * 4 + kind, tf.int64)
-    # Comparisons narrow one run. Equalities have a run for each distinct value.
-    keys = test * CODES + tf.where((kind == COMPARED) | (start == end), tf.zeros_like(start), end)
-    runs = tf.sort(tf.unique(keys).y)
-    run, count = tf.searchsorted(runs, keys), tf.size(runs)
-    start, end = tf.math.unsorted_segment_max(start, run, count), tf.math.unsorted_segment_min(end, run, count)
-    lengths = tf.maximum(end - start, 0)
-    first_runs = tf.searchsorted(runs, tf.range(tf.size(tests, tf.int64) + 1) * CODES)
-    found = tf.raw_ops.RaggedBincount(
-        splits=tf.gather(tf.pad(tf.cumsum(lengths), [[1, 0]]), first_runs),
-        values=tf.gather(index.items, run_positions(start, lengths)[1]),
-        size=items,
-        weights=tf.zeros([0]),
-        binary_output=True,
-    )
-    failed = tf.abs(found - tf.cast(tests % 4 != UNEQUAL, tf.float32)[:, None])
-    rows = tf.where(tf.size(tests) > 0, tf.shape(shelves.kind)[0], 1)
-    return tf.ensure_shape(tf.math.unsorted_segment_sum(failed, tests // 4 // columns, rows), [None, None])

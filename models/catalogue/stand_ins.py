@@ -5,7 +5,6 @@ from typing import Any
 
 from models.catalogue.catalogue import STAND_INS
 from models.framework import tf
-from models.layers import top_k
 from models.query import Query
 
 
@@ -32,16 +31,3 @@ def mean_scores(stand_ins: tf.Tensor, score: Callable[[tf.Tensor], Any], items: 
         return tf.gather(tf.concat([first, means], 1), order, axis=1)
 
     return tf.nest.map_structure(averaged, scored)
-
-
-def added_candidates(
-    stand_ins: tf.Tensor, scores: tf.Tensor, known: int, count: tf.Tensor, unlisted: tf.Tensor, barred: tf.Tensor
-) -> tf.Tensor:
-    """`[Q, N]`: each query's best `count` added items, by a source's `scores` of the `known` ones. 0 is padding.
-
-    `unlisted` and `barred` are as for `pick_candidates`, over the whole catalogue.
-    """
-    rough = tf.reduce_mean(tf.gather(scores, stand_ins[known:], axis=1), 2) + unlisted[:, known:]
-    rough = top_k.without_cells(rough, tf.gather(barred, tf.where(barred[:, 1] >= known)[:, 0]) - [0, known])
-    values, best = tf.math.top_k(rough, tf.minimum(tf.reduce_max(count), tf.shape(rough)[1]))
-    return tf.where((values > top_k.BARRED / 2) & (tf.range(tf.shape(best)[1]) < count[:, None]), best + known, 0)

@@ -23,6 +23,7 @@ class DanserSettings(PairwiseSettings):
 
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
+            "epochs": 300,
             "base": "paper",
             "statistics": False,
             "shrinkage": 0,

@@ -10,6 +10,7 @@ from features.core.dataset import EVIDENCE, GOAL, NEGATIVE, SPLITS, TEST, TRAIN,
 from features.core.errors import KithError
 from features.core.graph import Graph
 from models.data.biases import RIDGES, fit_biases
+from models.data.neighbours import THREADS, Workers
 
 if TYPE_CHECKING:
     from models.tasks.task import Task
@@ -25,20 +26,26 @@ class Problem:
     Args:
         liked: The lowest rating that counts as liked. By default, any rating above the middle of the scale does.
         spent: `[R]`, the held-out rows that the starting weights have already learned from. They measure nothing.
+        workers: Who builds the lists of neighbours.
 
     Attributes:
-        labels: `[R]`, each row's standardised rating, or 0.
         targets, splits, times: `[R]` each: whether the task predicts the row, in which split, and at what time.
         test_windows: In a backtest's data, the times at which its windows begin.
         last_learned: The last split that the refit learns from. In a backtest the test rows are still to come.
     """
 
-    def __init__(self, dataset: Dataset, task: "Task", liked: float | None = None, spent: np.ndarray | None = None):
-        self.dataset, self.task, self.rows, self._liked = dataset, task, dataset.rows, liked
+    def __init__(
+        self,
+        dataset: Dataset,
+        task: "Task",
+        liked: float | None = None,
+        spent: np.ndarray | None = None,
+        workers: Workers = THREADS,
+    ) -> None:
+        self.dataset, self.task, self.rows, self._liked, self.workers = dataset, task, dataset.rows, liked, workers
         self.users, self.items = len(dataset.users.ids), len(dataset.items.ids)
         low, high = dataset.train_scale or (0.0, 0.0)
         self.middle, self.step, self._constant = (low + high) / 2, (high - low) / 4 or 1.0, low == high
-        self.labels = np.nan_to_num(self.standardised(self.rows.rating))
         self.targets, self.splits, self.times, self._target_events = task.targets(self)
         self.test_windows = dataset.manifest["source"].get("test_windows", ())
         self.last_learned = VALIDATION if self.test_windows else TEST
@@ -47,6 +54,11 @@ class Problem:
             if not len(self.split(split)):
                 cause = "is new to the warm-start run" if self.spent.any() else f"has {task.needs}"
                 raise KithError(f"no {SPLITS[split]} row {cause}")
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """`[R]`: each row's standardised rating, or 0."""
+        return np.nan_to_num(self.standardised(self.rows.rating))
 
     def standardised(self, ratings: np.ndarray) -> np.ndarray:
         return ((ratings - self.middle) / self.step).astype(np.float32)
@@ -93,10 +105,18 @@ class Problem:
 
     def matrix(self, chosen: np.ndarray) -> sp.csr_array:
         """A user-by-item matrix of ones whose entries are the chosen rows, in order."""
-        ends = np.cumsum(np.bincount(self.rows.user[chosen], minlength=self.users))
         item = self.rows.item[chosen]
-        parts = np.ones(len(item), np.float32), item, np.r_[0, ends].astype(np.int32)
-        return sp.csr_array(parts, (self.users, self.items))
+        ends = np.searchsorted(self.rows.user[chosen], np.arange(self.users + 1, dtype=np.int32)).astype(np.int32)
+        return sp.csr_array((np.ones(len(item), np.float32), item, ends), (self.users, self.items))
+
+    @cached_property
+    def time_ranks(self) -> np.ndarray:
+        """`[E]`: how many distinct times come before each event's. An absent time counts as the oldest."""
+        times = np.fmax(self.dataset.events.timestamp, -np.inf)
+        order, ranks = np.argsort(times), np.zeros(len(times), np.int32)
+        times.sort()
+        ranks[order[1:]] = np.cumsum(times[1:] != times[:-1], dtype=np.int32)
+        return ranks
 
     def events_up_to(self, last_split: int) -> np.ndarray:
         """`[E]`: the events of the splits up to `last_split`.
@@ -123,9 +143,14 @@ class Problem:
         chosen = (roles == GOAL) | (roles == NEGATIVE)
         return Graph.of(self.users, self.rows.user[chosen], self.rows.item[chosen], roles[chosen, None])
 
-    def known(self, last_split: int) -> Graph:
-        """The items that each user has, liked or not, in the splits up to `last_split`."""
-        return self.owned(self.events_up_to(last_split))
+    def known(self, last_split: int, users: np.ndarray | None = None) -> Graph:
+        """The items that these `users`, or all, have in the splits up to `last_split`, liked or not."""
+        events = self.events_up_to(last_split)
+        return self.owned(events if users is None else events & self.flags(users)[self.dataset.events.user])
+
+    def flags(self, users: np.ndarray) -> np.ndarray:
+        """`[U]`: whether each user is among these."""
+        return np.bincount(users, minlength=self.users) > 0
 
     @cached_property
     def evidence_precedes(self) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 from features.core.dataset import TRAIN
 from features.core.graph import Graph
 from features.core.limits import MAX_LIST
-from models.data.view import EVENT_COLUMNS, LINK_COLUMNS, View
+from models.data.view import EVENT_COLUMNS, HISTORY_COLUMNS, LINK_COLUMNS, View
+from models.tracing import as_tensors
 
 NOTHING: Any = ()  # in place of a table that does not apply. Unlike None, it passes through `tf.data` and `tf.nest`.
 
@@ -27,7 +28,7 @@ class Profiles(NamedTuple):
     friends: Graph  # with the `LINK_COLUMNS`
     new_link: Any  # [1, X], the values that a link from a request gets: those of a typical stored link
     statistics: Any  # [U, S], how the user rates; S is 0 unless ratings are predicted
-    log: Graph = NOTHING  # their latest events with the `EVENT_COLUMNS`, most recent first, for a model that reads them
+    log: Graph = NOTHING  # their latest events, as `View.log` gives them, for a model that reads them
 
 
 class Request(NamedTuple):
@@ -56,11 +57,29 @@ class UserTables(NamedTuple):
     owned: Graph  # the items that they have, with their roles. It may know of later events than `profiles`.
 
 
-def user_tables(view: View, owned: Graph, log_length: int) -> UserTables:
-    return UserTables(profiles(view, view.roles)._replace(log=view.log(log_length) if log_length else NOTHING), owned)
+class Reading(NamedTuple):
+    """How much of a stored user a model reads."""
+
+    history_columns: int = len(HISTORY_COLUMNS)
+    log_length: int = 0  # of their latest events, `Query.log` holds this many
 
 
-def profiles(view: View, roles: np.ndarray, statistics: np.ndarray | None = None) -> Profiles:
+def user_tables(view: View, owned: Graph | None, reading: Reading) -> UserTables:
+    """Without `owned`, the users have just what the view holds, which their histories say."""
+    log = _by_user(view.log(reading.log_length)) if reading.log_length else NOTHING
+    stored = profiles(view, view.roles, columns=reading.history_columns)
+    stored = as_tensors(stored._replace(history=_by_user(stored.history), friends=_by_user(stored.friends), log=log))
+    return UserTables(stored, stored.history if owned is None else _by_user(owned))
+
+
+def _by_user(graph: Graph) -> Graph:
+    """As tensors, without the edges' owners: a query reads one user's list at a time."""
+    return as_tensors(graph._replace(owner=graph.owner[:0].copy()))
+
+
+def profiles(
+    view: View, roles: np.ndarray, statistics: np.ndarray | None = None, columns: int = len(HISTORY_COLUMNS)
+) -> Profiles:
     """The users of `view`, with the items that `roles [R]` does not mark ABSENT."""
     friends = view.friends()
     links = friends.values[: friends.count.sum()]
@@ -70,7 +89,7 @@ def profiles(view: View, roles: np.ndarray, statistics: np.ndarray | None = None
         typical[0] = np.median(links[:: len(links) // 10_000 + 1], 0)
     if statistics is None:
         statistics = np.zeros((view.problem.users, 0), np.float32)
-    return Profiles(view.user_history(roles), friends, typical, statistics)
+    return Profiles(view.user_history(roles, columns), friends, typical, statistics)
 
 
 def moments(view: View, targets: np.ndarray, exact: bool = False) -> tuple[Request, np.ndarray]:

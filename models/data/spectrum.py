@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from models.data.sums import totals
+from models.data.threads import multiplied
+
 
 class Spectrum(NamedTuple):
     """A matrix is about `left @ right.T`. `left` is orthonormal; `power` holds the squared singular values."""
@@ -16,11 +19,11 @@ class Spectrum(NamedTuple):
 
 def normalised(matrix: sp.csr_array, row_power: float, column_power: float) -> sp.csr_array:
     """Divide each entry by these powers of its row's and its column's number of entries."""
-    rows, columns = np.diff(matrix.indptr), np.bincount(matrix.indices, minlength=matrix.shape[1])
-    scale = (
-        np.repeat(np.maximum(rows, 1) ** -row_power, rows) * (np.maximum(columns, 1) ** -column_power)[matrix.indices]
-    )
-    return sp.csr_array(((matrix.data * scale).astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+    rows, columns = np.diff(matrix.indptr), totals(matrix.indices, 1, matrix.shape[1])
+    scale = np.repeat(np.maximum(rows, 1, dtype=np.float32) ** -row_power, rows)
+    scale *= (np.maximum(columns, 1, dtype=np.float32) ** -column_power)[matrix.indices]
+    scale *= matrix.data
+    return sp.csr_array((scale, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def spectrum(matrix: sp.csr_array, rank: int, sweeps: int = 3) -> Spectrum:
@@ -28,11 +31,11 @@ def spectrum(matrix: sp.csr_array, rank: int, sweeps: int = 3) -> Spectrum:
     transposed = matrix.T.tocsr()
     left = np.random.default_rng(0).standard_normal((matrix.shape[0], rank), np.float32)
     for _ in range(sweeps):
-        left = matrix @ (transposed @ left)
+        left = multiplied(matrix, multiplied(transposed, left))
         power, axes = _principal_axes(left)
         real = power > power[0] * 1e-6
         left = left @ (axes * real / np.sqrt(np.where(real, power, 1)))
-    right = transposed @ left
+    right = multiplied(transposed, left)
     power, axes = _principal_axes(right)
     return Spectrum(left @ axes, power, right @ axes)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.data.caching import once_for_each
+from models.data.sizes import vector_width
 from models.data.spectrum import normalised, spectrum, unit_rows
 from models.data.view import View
 
@@ -22,7 +23,7 @@ class Taste(NamedTuple):
 @once_for_each
 def taste_space(view: View) -> Taste:
     liked = normalised(view.problem.matrix(view.positive), USER_POWER, ITEM_POWER)
-    users, power, items = spectrum(liked, min(RANK, max(min(liked.shape) // 8, 2)))
+    users, power, items = spectrum(liked, min(vector_width(sum(liked.shape), RANK), max(min(liked.shape) // 8, 2)))
     gain = 1 / np.sqrt(power + RIDGE)
     items *= gain
     weights = np.linalg.norm(items, axis=1) / np.maximum(view.popularity, 1) ** ITEM_POWER

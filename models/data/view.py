@@ -1,6 +1,8 @@
 """What is known at one point. A model reads nothing else, which is what keeps a target out of its own features."""
 
+import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +12,7 @@ from features.core.graph import Graph
 from models.data.biases import Biases, fit_biases
 from models.data.log import Log
 from models.data.problem import ABSENT, Problem
+from models.data.sums import totals
 
 HISTORY_COLUMNS = ROLE, TIME, BUCKET, RATING = range(4)  # of a history's values
 EVENT_COLUMNS = ROLE, TIME, TYPE, COUNT = range(4)  # of single events; a history has the first two as well
@@ -46,6 +49,19 @@ class View:
             hidden = (dataset.rows.fold == index)[events.row]
             self.events &= ~hidden | ((problem.event_roles == EVIDENCE) & problem.evidence_precedes)
 
+    def only(self, users: np.ndarray) -> Self:
+        """The same view with just these users' events, and the links from and to them. It is for their profiles."""
+        found, chosen, links = copy.copy(self), self.problem.flags(users), self.dataset.links
+        found.forget(*(name for name, member in vars(View).items() if isinstance(member, cached_property)))
+        found.span, found.events = self.span, self.events & chosen[self.dataset.events.user]
+        found.links = self.links & (chosen[links.user] | chosen[links.friend])
+        return found
+
+    def forget(self, *names: str) -> None:
+        """Free the memory of these properties. They are computed again if they are read."""
+        for name in names:
+            vars(self).pop(name, None)
+
     @cached_property
     def roles(self) -> np.ndarray:
         """`[R]`: each pair's role in this view, or ABSENT."""
@@ -73,7 +89,7 @@ class View:
             return self.popularity
         liked = self.roles == GOAL
         weights = np.exp(-self.ages(liked) / MEMORIES[0]) + 1e-3
-        return np.bincount(self.dataset.rows.item[liked], weights, self.problem.items).astype(np.float32)
+        return totals(self.dataset.rows.item[liked], weights, self.problem.items).astype(np.float32)
 
     @cached_property
     def listed(self) -> np.ndarray:
@@ -83,7 +99,7 @@ class View:
     def count(self, side: str, chosen: np.ndarray) -> np.ndarray:
         """How many of the chosen rows each of the "users" or "items" has."""
         node = self.dataset.rows.user if side == "users" else self.dataset.rows.item
-        return np.bincount(node[chosen], minlength=getattr(self.problem, side)).astype(np.float32)
+        return totals(node[chosen], 1, getattr(self.problem, side)).astype(np.float32)
 
     @cached_property
     def biases(self) -> Biases:
@@ -96,56 +112,88 @@ class View:
         return self.problem.standardised(getattr(self.dataset, side).mean[:, self.index])
 
     @cached_property
+    def span(self) -> tuple[float, float]:
+        """The times of the earliest and the latest event, or 0 if none has a time."""
+        times = self.dataset.events.timestamp
+        first, last = (each.reduce(times, where=self.events, initial=np.nan) for each in (np.fmin, np.fmax))
+        return float(np.nan_to_num(first)), float(np.nan_to_num(last))
+
+    @property
     def end(self) -> float:
-        """The time of the latest event, or 0 if none has a time. Models measure times from here."""
-        times = self.dataset.events.timestamp[self.events]
-        return 0.0 if np.isnan(times).all() else float(np.nanmax(times))
+        """Models measure times from here."""
+        return self.span[1]
 
     def last_events(self, chosen: np.ndarray) -> np.ndarray:
         """The position in `Events` of each chosen row's latest event."""
         last = np.zeros(len(chosen), np.int32)
-        last[self.dataset.events.row[self.events]] = np.flatnonzero(self.events)
+        last[self.dataset.events.row[self.events]] = _positions(self.events)
         return last[chosen]
 
     def times(self, events: np.ndarray) -> np.ndarray:
         """These events' seconds since `end`, which is negative within the view. An absent time counts as the oldest."""
-        times = self.dataset.events.timestamp[events] - self.end
-        return np.nan_to_num(times, nan=np.nanmin(np.r_[times, 0]))
+        times = self.dataset.events.timestamp[events]
+        times[np.isnan(times)] = self.span[0]
+        times -= self.end
+        return times
 
     def ages(self, chosen: np.ndarray) -> np.ndarray:
         """For each chosen row, the share of the chosen rows that came later."""
-        times = self.times(self.last_events(chosen))
-        return 1 - np.searchsorted(np.sort(times), times, "right") / max(len(times), 1)
+        return self._ages(self.last_events(chosen))
 
-    def event_values(self, events: np.ndarray) -> np.ndarray:
-        """`[N, 4]`: the `EVENT_COLUMNS` of the events at these positions."""
-        stored, roles = self.dataset.events, self.problem.event_roles[events]
-        return np.stack([roles, self.times(events), stored.type[events], stored.count[events]], 1, dtype=np.float32)
+    def _ages(self, events: np.ndarray) -> np.ndarray:
+        ranks = self.problem.time_ranks[events]
+        later = len(ranks) - totals(ranks, 1, ranks.max(initial=0) + 1).cumsum(dtype=np.int32)
+        return np.divide(later, max(len(ranks), 1), dtype=np.float32)[ranks]
+
+    def event_values(self, events: np.ndarray, columns: int = len(EVENT_COLUMNS)) -> np.ndarray:
+        """`[N, columns]`: the first of the `EVENT_COLUMNS`, for the events at these positions."""
+        stored, values = self.dataset.events, np.empty((len(events), columns), np.float32)
+        values[:, ROLE], values[:, TIME] = self.problem.event_roles[events], self.times(events)
+        for column, source in list({TYPE: stored.type, COUNT: stored.count}.items())[: columns - TYPE]:
+            values[:, column] = source[events]
+        return values
 
     @cached_property
     def event_log(self) -> Log:
         events = self.dataset.events
-        chosen = np.flatnonzero(self.events & (self.problem.event_roles != NEGATIVE))
-        time, first = self.times(chosen), np.zeros(len(chosen), bool)
-        first[np.unique(events.row[chosen], return_index=True)[1]] = True
-        age = 1 - np.searchsorted(np.sort(time), time, "right") / max(len(time), 1)
-        return Log(chosen, events.user[chosen], events.item[chosen], time, age, first)
+        chosen = _positions(self.events & (self.problem.event_roles != NEGATIVE))
+        row, earliest = events.row[chosen], np.zeros(len(self.rows), np.int32)
+        earliest[row[::-1]] = chosen[::-1]  # NumPy keeps the last value of a repeated index
+        first, age = earliest[row] == chosen, self._ages(chosen)
+        del row, earliest
+        return Log(chosen, events.user[chosen], events.item[chosen], self.times(chosen), age, first)
 
     def log(self, length: int) -> Graph:
-        """Each user's latest `length` events, most recent first, with the `EVENT_COLUMNS`."""
-        events, chosen = self.dataset.events, np.flatnonzero(self.events)[::-1]
-        chosen = chosen[np.argsort(events.user[chosen], kind="stable")]
-        return Graph.of(self.problem.users, events.user[chosen], events.item[chosen], self.event_values(chosen), length)
+        """Each user's latest `length` events, most recent first.
 
-    def user_history(self, roles: np.ndarray) -> Graph:
-        """Each user's items whose `roles` are not ABSENT, most recent first, with the `HISTORY_COLUMNS`."""
+        The values are the `EVENT_COLUMNS`, without the type and the count if the data has neither.
+        """
+        events, chosen = self.dataset.events, self._newest_first(self.events)
+        plain = len(self.dataset.event_types.names) == 1 and events.count.min() == events.count.max() == 1
+        values = self.event_values(chosen, TYPE if plain else len(EVENT_COLUMNS))
+        return Graph.of(self.problem.users, events.user[chosen], events.item[chosen], values, length)
+
+    def _newest_first(self, events: np.ndarray) -> np.ndarray:
+        """The positions of the chosen events, by user and then most recent first."""
+        chosen = _positions(events)
+        ends = np.searchsorted(self.dataset.events.user[chosen], np.arange(self.problem.users + 1, dtype=np.int32))
+        mirrored = np.repeat((ends[:-1] + ends[1:] - 1).astype(np.uint32), np.diff(ends))
+        mirrored -= np.arange(len(chosen), dtype=np.uint32)
+        return chosen[mirrored]
+
+    def user_history(self, roles: np.ndarray, columns: int = len(HISTORY_COLUMNS)) -> Graph:
+        """Each user's items whose `roles` are not ABSENT, most recent first, with the first `HISTORY_COLUMNS`."""
         rows, present = self.dataset.rows, roles != ABSENT
-        chosen, times = np.flatnonzero(present), np.zeros(present.sum(), np.float32)
+        chosen, last = _positions(present), None
         if self.end:
-            last = np.sort(self.last_events(present))[::-1]
-            last = last[np.argsort(self.dataset.events.user[last], kind="stable")]
-            chosen, times = self.dataset.events.row[last], self.times(last)
-        values = self._history_values(chosen, roles, times, rows.user_bucket)
+            latest = np.zeros(len(self.events), bool)
+            latest[self.last_events(present)] = True
+            last = self._newest_first(latest)
+            chosen = self.dataset.events.row[last]
+        values = roles[chosen, None]
+        if columns > 1:
+            times = np.zeros(len(chosen), np.float32) if last is None else self.times(last)
+            values = self._history_values(chosen, roles, times, rows.user_bucket)[:, :columns]
         return Graph.of(self.problem.users, rows.user[chosen], rows.item[chosen], values)
 
     def item_history(self, roles: np.ndarray, cap: int) -> Graph:
@@ -170,8 +218,8 @@ class View:
     def trust(self) -> sp.csr_array:
         """The user-by-user matrix of link weights, in the links' own order."""
         links = self.dataset.links
-        ends = np.cumsum(np.bincount(links.user[self.links], minlength=self.problem.users))
-        parts = self.link_weights(), links.friend[self.links], np.r_[0, ends].astype(np.int32)
+        ends = np.searchsorted(links.user[self.links], np.arange(self.problem.users + 1, dtype=np.int32))
+        parts = self.link_weights(), links.friend[self.links], ends.astype(np.int32)
         return sp.csr_array(parts, (self.problem.users,) * 2)
 
     def friends(self) -> Graph:
@@ -186,8 +234,8 @@ class View:
         extra, early = np.arcsinh(links.extra), ~links.late
         if early.any():
             extra = (extra - extra[early].mean(0)) / (extra[early].std(0) + 1e-6)
-        columns = [self.link_weights(), strength.astype(np.float32), ~mutual, mutual, extra[chosen]]
-        return Graph.of(self.problem.users, user, friend, np.column_stack(columns))
+        columns = [*(column[:, None] for column in (self.link_weights(), strength, ~mutual, mutual)), extra[chosen]]
+        return Graph.of(self.problem.users, user, friend, np.hstack(columns, dtype=np.float32))
 
     def coclicks(self) -> Graph:
         """Each item's linked items, strongest first."""
@@ -195,3 +243,7 @@ class View:
         chosen = np.flatnonzero(links.count[:, self.index])
         chosen = chosen[np.lexsort((-links.count[chosen, self.index], links.item[chosen]))]
         return Graph.of(self.problem.items, links.item[chosen], links.other[chosen])
+
+
+def _positions(chosen: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(chosen).astype(np.int32)

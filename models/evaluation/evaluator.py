@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -33,7 +33,10 @@ class Evaluator(ABC):
     def __init__(self, model: Recommender) -> None:
         self.model, self.problem = model, model.problem
         self.view = View(self.problem, self.problem.dataset.train_view)
-        self.tables = as_tensors(model.tables(self.view))
+
+    @cached_property
+    def tables(self) -> Any:
+        return as_tensors(self.model.tables(self.view))
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -52,10 +55,14 @@ class Evaluator(ABC):
         return BeforeTest(self.view)
 
     def encoding_of(self, view: View) -> Encoding:
-        return self.encoding if view is self.view else self._test_encoding
+        return self.encoding if view.index == self.view.index else self._test_encoding
 
     @cached_property
     def _test_encoding(self) -> Encoding:
+        """The test rows are asked last, so the train rows' tables first make room."""
+        for name in ("tables", "encoding"):
+            vars(self).pop(name, None)
+        self.view = View(self.problem, self.view.index)
         return self.model.encode(as_tensors(self.model.tables(self._before_test)))
 
     @abstractmethod

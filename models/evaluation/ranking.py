@@ -23,7 +23,7 @@ from models.tracing import any_length
 from models.trainable import Validation
 
 STOPPING_USERS = 2500  # whose lists decide early stopping
-MEASURED_USERS = 20_000  # of a split: each list costs the whole catalogue
+MEASURED_USERS = 20_000  # of a split
 AUC_ROWS = 100  # of a user
 
 
@@ -31,7 +31,7 @@ class RankingEvaluator(Evaluator):
     def __init__(self, model: Recommender) -> None:
         super().__init__(model)
         self._scorer, self._k, self._best = RankingScorer(model, None), model.settings.k, any_length(self._best_items)
-        self._train_tables = self._scorer.freeze(self.view, Encoding(()), self.problem.known(TRAIN), self.view.listed)
+        self._stopping_tables: Frozen | None = None
 
     @cached_property
     def _validation_rows(self) -> pd.DataFrame:
@@ -45,35 +45,41 @@ class RankingEvaluator(Evaluator):
         if self._own_validator:
             return self._own_validator()
         truth, k = self._validation_rows, self._k
-        lists, _ = self._lists(self._frozen(self.view, self._train_tables.users.owned), truth.drop_duplicates("user"))
+        lists, _ = self._lists(self._for_stopping(), truth.drop_duplicates("user"))
         found = metrics.average(metrics.list_quality(truth, lists, k))
         return Validation({"recall_plus_ndcg": found[f"recall@{k}"] + found[f"ndcg@{k}"]} | found, "recall_plus_ndcg")
 
     def answers(self, split: int) -> Answers:
         """The lists leave out what the user has in the splits before this one."""
-        view, known, truth = self.view_for(split), self.problem.known(split - 1), self._truth(split, MEASURED_USERS)
+        view, truth = self.view_for(split), self._truth(split, MEASURED_USERS)
         asked, users = truth.groupby("user").head(AUC_ROWS), np.unique(truth["user"])
-        frozen, negative = self._frozen(view, known), self._negatives[asked.index].to_numpy()
+        questions = next_event.sample_questions(self.problem, split) if self.problem.dataset.timed else None
+        everyone = np.r_[users, self.problem.dataset.events.user[questions.events]] if questions else users
+        known, negative = self.problem.known(split - 1, everyone), self._negatives[asked.index].to_numpy()
+        frozen = self._scorer.freeze(view, Encoding(self.encoding_of(view).nodes), known, everyone)
         ours, scores = self._lists(frozen, pd.concat([asked, asked.assign(item=negative)]))
         columns = {"score": scores[: len(asked)], "negative_score": scores[len(asked) :]}
         columns |= {"negative": negative, "negative_baseline": view.popularity[negative]}
         rows = pd.DataFrame(columns, asked.index).reindex(truth.index).assign(baseline=view.popularity[truth["item"]])
         popular = metrics.list_frame(users, baselines.popular_lists(view, known, users, self._k))
         lists = pd.concat([ours.assign(system="score"), popular.assign(system="baseline")])
-        return Answers(rows, lists, self._next_events(frozen, view, split) if self.problem.dataset.timed else None)
+        return Answers(rows, lists, self._next_events(frozen, view, questions) if questions else None)
 
-    def _frozen(self, view: View, known: Graph) -> Frozen:
-        """All that the present weights' lists read. They leave out the `known` items."""
-        encoding, train = Encoding(self.encoding_of(view).nodes), self._train_tables
-        if view is self.view:
-            return train._replace(encoding=encoding, users=train.users._replace(owned=known))
-        return self._scorer.freeze(view, encoding, known, view.listed)
+    def _for_stopping(self) -> Frozen:
+        """All that the lists of early stopping read, at the present weights."""
+        encoding, users = Encoding(self.encoding.nodes), self._validation_rows["user"].to_numpy()
+        if self._stopping_tables:
+            return self._stopping_tables._replace(encoding=encoding, task=self._scorer.task_tables(self.view, encoding))
+        frozen = self._scorer.freeze(self.view, encoding, self.problem.known(TRAIN, users), users)
+        self._stopping_tables = frozen._replace(encoding=Encoding(()), task=())
+        return frozen
 
     @cached_property
     def _negatives(self) -> pd.Series:
         """The AUC's negative for each measured row, by its position."""
         users = pd.concat(self._truth(split, MEASURED_USERS) for split in (VALIDATION, TEST))["user"]
-        return pd.Series(baselines.fixed_negatives(self.view, self.problem.known(TEST), users.to_numpy()), users.index)
+        known = self.problem.known(TEST, users.to_numpy())
+        return pd.Series(baselines.fixed_negatives(self.view, known, users.to_numpy()), users.index)
 
     def _truth(self, split: int, most_users: int) -> pd.DataFrame:
         """The targets of a seeded sample of a split's users."""
@@ -95,9 +101,8 @@ class RankingEvaluator(Evaluator):
         scores[grouped[edges.numpy()]] = found.numpy()
         return metrics.list_frame(users, items.numpy()), scores
 
-    def _next_events(self, frozen: Frozen, view: View, split: int) -> pd.DataFrame:
+    def _next_events(self, frozen: Frozen, view: View, questions: next_event.Questions) -> pd.DataFrame:
         """Each sampled event is asked about at its own moment, as `feed` would be."""
-        questions = next_event.sample_questions(self.problem, split)
         request, rows = moments(view, questions.events, exact=True)
         no_pairs = Graph.of(len(request.user), rows[:0], rows[:0])
         items, _, _ = self._best(frozen, request, no_pairs, rows, np.full_like(rows, next_event.K), questions.repeats)

@@ -44,12 +44,12 @@ class RatingEvaluator(Evaluator):
     def variety(self, split: int, answers: Answers) -> dict[str, dict[str, float]]:
         """Ratings are measured without lists, so some are made for a sample of the split's users."""
         view = self.view_for(split)
-        known = self.problem.known(split - 1)
         k = self.model.settings.k
         scorer = self._scorer
         users = self.problem.rows.user[answers.rows.index]
         users = np.unique(users[metrics.sample(users, LISTED_USERS)[0]])
-        frozen, ours = scorer.freeze(view, self.encoding_of(view), known, view.listed), []
+        known = self.problem.known(split - 1, users)
+        frozen, ours = scorer.freeze(view, self.encoding_of(view), known, users), []
         for some in np.array_split(users, -(-len(users) // (4 * scorer.lists_at_once))):
             each = tf.fill(some.shape, k)
             found = scorer.candidates_for(frozen, Request.of(some), Conditions(each, 0 * each[:, None], each < 0))

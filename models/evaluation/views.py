@@ -16,7 +16,7 @@ class BeforeTest(View):
 
     def __init__(self, train: View) -> None:
         super().__init__(train.problem, train.index)
-        self._train, self.index = train, None
+        self._train, self.index = View(train.problem, train.index), None  # without what `train` has computed
         self.events, self.rows = self.problem.events_up_to(VALIDATION), self.dataset.rows.split <= VALIDATION
         self.links = train.links | (self.dataset.links.timestamp <= self.end)
 

@@ -22,6 +22,7 @@ class GDSRecSettings(PairwiseSettings):
     RANKING: ClassVar[dict[str, Any]] = PairwiseSettings.RANKING | {"candidates": 200}
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
+            "epochs": 300,
             "base": "paper",
             "statistics": False,
             "shrinkage": 0,

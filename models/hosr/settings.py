@@ -29,6 +29,7 @@ class HOSRSettings(EmbeddingSettings):
     }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
+            "epochs": 300,
             "statistics": False,
             "shrinkage": 0,
             "recency": 0,

@@ -9,7 +9,6 @@ import numpy as np
 from features.core.dataset import TRAIN
 from models.data.folds import Fold, held_out_fold, prepared_folds, time_slices
 from models.data.problem import Problem
-from models.data.view import View
 from models.framework import tf
 from models.labels import LabelledAxis
 from models.layers.dense import dense
@@ -19,30 +18,21 @@ from models.trainable import Examples, Part, TrainingSet
 CUTS = np.linspace(0.2, 0.9, 8)  # slices of time start at these shares of the train events
 
 
+def learning_folds(problem: Problem) -> list[Fold]:
+    return time_slices(problem, CUTS) if problem.dataset.timed else prepared_folds(problem)
+
+
 class SignalNetwork(Recommender):
-    """Signals depend on the view alone, so each example's are computed once and every epoch reuses them.
+    """Signals depend on the view alone, so each example's are computed once and every epoch reuses them."""
 
-    Args:
-        train_tables: The tables of the train view, which a subclass has built to learn the `signals`' names.
-    """
-
-    def __init__(
-        self, problem: Problem, settings: Any, train_tables: Any, signals: Sequence[str], outputs: int
-    ) -> None:
+    def __init__(self, problem: Problem, settings: Any, signals: Sequence[str], outputs: int) -> None:
         super().__init__(problem, settings)
         self.candidates, self.signal_names = settings.candidates, tuple(signals)
-        self._train_tables = lambda: train_tables  # Keras would wrap each record that an attribute holds
         self.centre = self.add_weight("centre", (len(signals),), initializer="zeros", trainable=False)
         self.spread = self.add_weight("spread", (len(signals),), initializer="ones", trainable=False)
         hidden = settings.hidden
         self.hidden_layers = [dense(len(signals), hidden, "elu"), dense(hidden, hidden // 2, "elu")]
         self.output_layer = dense(hidden // 2, outputs, scale=1e-3)
-
-    def tables(self, view: View) -> Any:
-        return self._train_tables() if view.index == view.dataset.train_view else self.build_tables(view)
-
-    def build_tables(self, view: View) -> Any:
-        raise NotImplementedError
 
     def fold_examples(self, fold: Fold, most: int) -> tuple[Any, int, int]:
         """Up to `most` examples from a fold, as a record with `signals`; how many were tried; and their rows."""
@@ -55,9 +45,6 @@ class SignalNetwork(Recommender):
     def sample_signals(self, examples: Any) -> np.ndarray:
         """Enough of the examples' signals to measure their centre and spread."""
         return examples.signals
-
-    def folds(self) -> list[Fold]:
-        return time_slices(self.problem, CUTS) if self.problem.dataset.timed else prepared_folds(self.problem)
 
     def training_set(self) -> TrainingSet:
         """One part, since examples that carry their signals can mix across folds. The first fold sets their scale."""
@@ -79,7 +66,7 @@ class SignalNetwork(Recommender):
     def train_examples(self) -> Iterator[tuple[Any, int]]:
         """From as many folds as give enough."""
         room = self.most_examples
-        for fold in self.folds():
+        for fold in learning_folds(self.problem):
             examples, tried, rows = self.fold_examples(fold, room)
             yield examples, rows
             room -= tried

@@ -46,6 +46,11 @@ def ordered(items: tf.Tensor, scores: tf.Tensor, k: tf.Tensor | int) -> tuple[tf
     return take(items, order), scores
 
 
+def first(items: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """`items [B or 1, N]`, with 0 past each row's `count [B]`."""
+    return tf.where(tf.range(tf.shape(items)[1]) < count[:, None], items, 0)
+
+
 def take(table: tf.Tensor, columns: tf.Tensor, rows: tf.Tensor | None = None) -> tf.Tensor:
     """`table[rows[b], columns[b, n]]`, where `rows` are by default the table's own."""
     rows = tf.range(tf.shape(table)[0]) if rows is None else rows

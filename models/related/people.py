@@ -12,14 +12,16 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from features.core.graph import Bundles, Graph
+from models.data.listing import listing_order
 from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.edges import Edges
-from models.layers.walks import BUNDLE, LONGEST, Step, WeightedNodes, users_of_items
-from models.recommender import Source
+from models.layers.reach import Sums
+from models.layers.walks import Step, WeightedNodes, bundles_of, users_of_items, walks_of
 from models.related.overlaps import Overlaps, occasions, overlap, overlaps_of
-from models.retrieval import pick_candidates
+from models.retrieval.candidates import Allowed, pick_candidates
+from models.retrieval.pools import Among, Pool, Source
 from models.tracing import as_tensors
 
 # Each term's weight where there are few links to learn from. A user's *circle* is their friends and their followers.
@@ -40,36 +42,49 @@ PRIORS = {
     "activity": 0.05,
 }
 PRIOR_STRENGTH = 0.5
+ROUGH = {"shared_circle_by_rarity": 1, "three_steps": 1, "taste": 1, "follows_user": 10, "same_item_same_day": 1}
 CANDIDATES, ACQUAINTANCES, ALIKE_USERS = 200, 256, 64
-HIDDEN_SHARE, EXAMPLES, FITTED_CELLS, CELLS_AT_ONCE = 0.2, 1500, 1 << 27, 1 << 22
+HIDDEN_SHARE, EXAMPLES, EXAMPLES_AT_ONCE = 0.2, 1500, 50
 
 
 class People(NamedTuple):
     items: Overlaps
     occasions: Overlaps
     friends: Graph  # whole
-    circle: Graph  # each user's first `LONGEST`; an edge's value is 1 if its target follows the user
+    followers: Bundles
     circles: Bundles
     columns: dict[str, Any]  # each [U]
+    order: Any  # [U], see `listing_order`
     weights: Any  # [terms]
 
 
-def people_tables(view: View, item_users: Bundles) -> People:
-    liked, trust = view.problem.matrix(view.positive), view.trust().sign().astype(np.float32)
+def people_tables(view: View) -> People:
+    """As tensors."""
+    liked, trust, walks = view.problem.matrix(view.positive), view.trust().sign().astype(np.float32), walks_of(view)
+    items, activity = as_tensors(overlaps_of(liked, walks.user_items, walks.item_users, 0.5)), np.log1p(liked.sum(1))
+    del liked
     shared = occasions(view)
-    items, together = overlaps_of(liked, item_users, 0.5), overlaps_of(shared, users_of_items(shared), 0.25)
+    together = as_tensors(overlaps_of(shared, bundles_of(shared), users_of_items(shared), 0.25))
 
     def tables(links: sp.csr_array, weights: np.ndarray) -> People:
-        circle = links.T.tocsr() + links / 2
-        circle.data = np.floor(circle.data)
-        lists, sizes = Graph.of_matrix(circle, LONGEST), np.maximum(np.diff(circle.indptr), 1)
-        own = {"activity": np.log1p(liked.sum(1)), "followers": np.log1p(links.sum(0)), "rarity": 1 / sizes}
+        followers = links.T.tocsr()
+        circle, count = links + followers, np.diff(followers.indptr)
+        own = {"activity": activity, "followers": np.log1p(count), "rarity": 1 / np.maximum(np.diff(circle.indptr), 1)}
+        own["root_rarity"] = np.sqrt(own["rarity"])
         own = {name: column.astype(np.float32) for name, column in own.items()}
-        return People(
-            items, together, Graph.of_matrix(links), lists, lists.bundled(BUNDLE), own, weights.astype(np.float32)
+        circles = walks.circles if links is trust else bundles_of(circle)
+        order = listing_order(np.arange(len(count)) > 0, _standing(own["followers"], activity))
+        friends = Graph.of_matrix(links)
+        return as_tensors(
+            People(items, together, friends, bundles_of(followers), circles, own, order, weights.astype(np.float32))
         )
 
     return tables(trust, _fitted(trust, tables))
+
+
+def _standing(followers: Any, activity: Any) -> Any:
+    """What orders the users whom no walk reaches."""
+    return 0.01 * followers + 0.001 * activity
 
 
 def people_to_follow(
@@ -85,12 +100,17 @@ def _candidates(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """`[B, N]` users, and their `[B, N, terms]`."""
     columns, walks, friends = tables.columns, _walks(tables, users), Edges.of(tables.friends, users)
-    rough = walks["shared_circle_by_rarity"] + walks["three_steps"] + walks["taste"] + 10 * walks["follows_user"]
-    rough += walks["same_item_same_day"] + 0.01 * columns["followers"] + 0.001 * columns["activity"]
-    barred = [tf.stack([friends.owner, friends.target], 1), top_k.cells(tf.concat([users[:, None], excluded], 1))]
-    found = pick_candidates([Source(rough)], count, unlisted[None], tf.concat(barred, 0))
 
-    terms = {name: top_k.take(values, found) for name, values in walks.items()}
+    def rough(pool: Pool) -> tf.Tensor:
+        standing = _standing(pool.column(columns["followers"]), pool.column(columns["activity"]))
+        return tf.add_n([share * pool.sums(walks[name]) for name, share in ROUGH.items()]) + standing
+
+    source = Source(rough, lambda count: [walks[name].best(count) for name in ROUGH])
+    barred = [tf.stack([friends.owner, friends.target], 1), top_k.cells(tf.concat([users[:, None], excluded], 1))]
+    found = pick_candidates([source], count, Allowed(unlisted.shape[0], unlisted, tables.order, tf.concat(barred, 0)))
+
+    pool = Among(found)
+    terms = {name: pool.sums(sums) for name, sums in walks.items()}
     ours, theirs = tf.gather(columns["rarity"], users)[:, None], tf.gather(columns["rarity"], found)
     terms["circles_cosine"] = 30 * terms["shared_circle"] * tf.sqrt(ours * theirs)
     terms["in_alike_users_circles"] *= tf.sqrt(theirs)
@@ -103,25 +123,26 @@ def _candidates(
     return found, tf.stack([terms[name] for name in PRIORS], 2)
 
 
-def _walks(tables: People, users: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Each `[B, U]`, scaled so that a notable value is about 1."""
-    rarity, size, circle = tables.columns["rarity"], tables.circle.count.shape[0], Edges.of(tables.circle, users)
+def _walks(tables: People, users: tf.Tensor) -> dict[str, Sums]:
+    """Each is scaled so that a notable value is about 1."""
+    rarity, circle = tables.columns["rarity"], WeightedNodes.listed(tables.circles, users)
+    size = rarity.shape[0]
 
-    def circles_of(weights: tf.Tensor, count: int) -> tf.Tensor:
-        heaviest = WeightedNodes.heaviest(weights, users, count)
-        return Step(heaviest, tables.circles, size).spread(heaviest.weights)
+    def circles_of(sums: Sums, factor: float, count: int) -> Sums:
+        heaviest = WeightedNodes.padded(*sums.heaviest(count, users))
+        return Step(heaviest, tables.circles, size).spread(factor * heaviest.weights)
 
-    step = Step(WeightedNodes(*circle[:3], None), tables.circles, size)
-    by_rarity = step.spread(20 * tf.gather(rarity, circle.target))
+    step = Step(circle, tables.circles, size)
+    by_rarity = step.spread(20 * tf.gather(rarity, circle.nodes))
     taste = overlap(tables.items, users, 300)
     return {
-        "shared_circle": step.spread(tf.ones_like(circle.values[:, 0])),
+        "shared_circle": step.spread(circle.weights),
         "shared_circle_by_rarity": by_rarity,
-        "three_steps": circles_of(by_rarity * (5 * tf.sqrt(rarity)), ACQUAINTANCES),
+        "three_steps": circles_of(by_rarity.times(tables.columns["root_rarity"]), 5, ACQUAINTANCES),
         "taste": taste,
         "same_item_same_day": overlap(tables.occasions, users, 30),
-        "in_alike_users_circles": circles_of(taste / 3, ALIKE_USERS),
-        "follows_user": tf.scatter_nd(tf.stack(circle[1:3], 1), circle.values[:, 0], [circle.size, size]),
+        "in_alike_users_circles": circles_of(taste, 1 / 3, ALIKE_USERS),
+        "follows_user": WeightedNodes.listed(tables.followers, users).sums(size),
     }
 
 
@@ -129,11 +150,11 @@ def _fitted(trust: sp.csr_array, tables_of: Callable[[sp.csr_array, np.ndarray],
     prior, size, random = np.array(list(PRIORS.values())), trust.shape[0], np.random.default_rng(0)
     hidden = _hidden_links(trust, random)
     users = random.permutation(np.flatnonzero(np.diff(hidden.indptr))).astype(np.int32)
-    if not len(users := users[: min(EXAMPLES, FITTED_CELLS // size + 1)]):
+    if not len(users := users[:EXAMPLES]):
         return prior
-    tables, nobody = as_tensors(tables_of(trust - hidden, prior)), top_k.unlisted(np.arange(size) > 0)
+    tables, nobody = tables_of(trust - hidden, prior), top_k.unlisted(np.arange(size) > 0)
     parts = []
-    for rows in np.array_split(users, min(len(users) * size // CELLS_AT_ONCE + 1, len(users))):
+    for rows in np.array_split(users, -(-len(users) // EXAMPLES_AT_ONCE)):
         asked = tf.constant(rows)
         answer = _candidates(tables, asked, tf.fill(asked.shape, CANDIDATES), tf.constant(nobody), asked[:, None])
         parts.append([part.numpy() for part in answer])

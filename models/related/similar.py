@@ -5,25 +5,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.catalogue.catalogue import Catalogue
+from models.data.sizes import is_scanned
 from models.data.taste import taste_space
 from models.data.view import View
 from models.framework import tf
-from models.layers import graphs
+from models.layers import graphs, top_k
 from models.layers.edges import Edges
+from models.layers.reach import Reach
+from models.retrieval.candidates import Allowed, with_popular
+from models.retrieval.index import Index, build_index, search
+from models.tracing import as_tensors
 
 TASTE_SHARE, HALF_TRUSTED = 0.7, 3  # taste's share for a described item, and the users at which it gets half of that
+MEMBERS, PROBED, PROPOSED = 2048, 2048, 256  # in a large catalogue: of a descriptor's items, of tastes, and the fewest
 
 
 class Likeness(NamedTuple):
     tastes: Any  # [I, rank], of unit length, or zero for an item that nobody likes
     shares: Any  # [I], taste's share in the likeness to this item, if it has descriptors too
     popularity: Any  # [I], from 0 to 1
+    by_taste: Index
 
 
 def likeness_tables(view: View) -> Likeness:
     users, popularity = view.count("items", view.positive), np.log1p(view.popularity)
     shares = TASTE_SHARE * users / (users + HALF_TRUSTED)
-    return Likeness(taste_space(view).items, shares, popularity / max(popularity.max(), 1))
+    tastes = taste_space(view).items
+    return as_tensors(Likeness(tastes, shares, popularity / max(popularity.max(), 1), build_index(tastes, users)))
 
 
 def of_model(table: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
@@ -31,22 +39,35 @@ def of_model(table: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
     return tf.gather(table, tf.where(items < table.shape[0], items, 0))
 
 
-def likeness_to_all(tables: Likeness, catalogue: Catalogue, items: tf.Tensor) -> tf.Tensor:
-    """`[B, C]`, at most 1, for `items [B]`."""
-    share, size = _taste_share(tables, catalogue, items), tf.size(catalogue.ids)
+def most_alike(
+    tables: Likeness, catalogue: Catalogue, items: tf.Tensor, count: tf.Tensor, allowed: Allowed, bonus: float = 0.0
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`[B, N]` each: for `items [B]`, at least `count [B]` allowed items, best first; and their scores.
+
+    A score is the likeness, plus `bonus` times the popularity. Item 0 is padding.
+    """
+    share, size, known = _taste_share(tables, catalogue, items), tf.size(catalogue.ids), allowed.known
+    taste, scanned = of_model(tables.tastes, items), is_scanned(known)
     own = Edges.from_padded(
         tf.gather(catalogue.descriptors.nodes, items), tf.gather(catalogue.descriptors.weights, items)
     )
-    holder, edges = graphs.edge_positions(catalogue.described, own.target)
-    weights = tf.gather(own.values * tf.gather(1 - share, own.owner), holder)
-    described = tf.raw_ops.RaggedBincount(
-        splits=tf.searchsorted(tf.gather(own.owner, holder), tf.range(own.size + 1), out_type=tf.int64),
-        values=tf.gather(catalogue.described.target, edges),
-        size=size,
-        weights=weights * tf.gather(catalogue.described.values, edges)[:, 0],
+    lists = catalogue.described
+    length = tf.gather(lists.count, own.target)
+    holder, edges = graphs.run_positions(
+        tf.gather(lists.start, own.target), length if scanned else tf.minimum(length, MEMBERS)
     )
-    liked = tf.matmul(of_model(tables.tastes, items) * share[:, None], tables.tastes, transpose_b=True)
-    return tf.pad(liked, [[0, 0], [0, size - liked.shape[1]]]) + tf.ensure_shape(described, [None, None])
+    weights = tf.gather(own.values * tf.gather(1 - share, own.owner), holder) * tf.gather(lists.values, edges)[:, 0]
+    reach = Reach(own.size, tf.gather(own.owner, holder), tf.gather(lists.target, edges)[:, None], size, scanned)
+    described = reach.sums(weights[:, None])
+    if scanned:
+        liked = tf.matmul(taste * share[:, None], tables.tastes, transpose_b=True) + bonus * tables.popularity
+        scores = tf.pad(liked, [[0, 0], [0, size - known]]) + described.table + allowed.unlisted
+        return top_k.best_items(top_k.without_cells(scores, allowed.barred), tf.reduce_max(count), known)
+    wanted = tf.maximum(2 * count, PROPOSED)
+    proposed = tf.concat([described.best(2 * wanted), *search(tables.by_taste, taste, wanted, PROBED)], 1)
+    pool = with_popular(proposed, allowed, count, size)
+    scores = likeness(tables, catalogue, items, pool) + bonus * of_model(tables.popularity, pool)
+    return top_k.ordered(pool, scores, tf.reduce_max(count))
 
 
 def likeness(tables: Likeness, catalogue: Catalogue, items: tf.Tensor, others: tf.Tensor) -> tf.Tensor:

@@ -4,9 +4,10 @@ from models.data.view import View
 from models.framework import tf
 from models.layers import top_k
 from models.query import Query
-from models.recommender import Explanation, Source
+from models.recommender import Encoding, Explanation
+from models.retrieval.pools import Among
 from models.scoring.scorer import Frozen, Retrieved, Scored, Scorer
-from models.scoring.take_up import TakeUp, fit_take_up, take_up_logits, take_up_tables
+from models.scoring.take_up import TakeUp, fit_take_up, take_up_index, take_up_source, take_up_tables
 
 CANDIDATES = 200  # for a model that has no such setting
 # The chance that a rating is above the middle of the scale is about the logistic of this times its standardised
@@ -24,20 +25,20 @@ class RatingScorer(Scorer):
     def candidates(self) -> int:
         return self.model.candidates or CANDIDATES
 
-    def task_tables(self, view: View) -> TakeUp:
-        return take_up_tables(view, fit_take_up(self.problem))
+    def task_tables(self, view: View, encoding: Encoding) -> TakeUp:
+        return take_up_index(take_up_tables(view, fit_take_up(self.problem)))
 
     def score(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         return self.model.forward(frozen.encoding, users, items).score
 
     def retrieve(self, frozen: Frozen, query: Query) -> Retrieved:
-        logits = take_up_logits(frozen.task, query)
+        source = take_up_source(frozen.task, query)
 
         def rescore(items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             ratings = self.score(frozen, query.user, items)
-            return top_k.take(logits, items) + tf.math.log_sigmoid(LIKING_SLOPE * ratings), ratings
+            return source.score(Among(items)) + tf.math.log_sigmoid(LIKING_SLOPE * ratings), ratings
 
-        return Retrieved([Source(logits)], rescore)
+        return Retrieved([source], rescore)
 
     def explain(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, Explanation]:
         found, step, middle = self.model.explain(frozen.encoding, users, items), self.problem.step, self.problem.middle

@@ -20,6 +20,7 @@ from models.layers.edges import Edges
 from models.query import Query, build_query, take_rows, without
 from models.related.similar import Likeness, likeness, of_model
 from models.scoring.scorer import Frozen, Scorer
+from models.tracing import as_tensors
 
 NAMED_KINDS = ("friends", "again", "follows", "near", "similar")  # of two with one effect, the earlier wins
 NAMED = 3  # the most friends or items in a reason
@@ -48,14 +49,17 @@ def reason_tables(view: View, alike: Likeness) -> ReasonTables:
     items, popularity = view.problem.items, view.current_popularity.astype(np.float64)
     follows = Neighbours(np.zeros((items, 1), np.int32), np.zeros((items, 1), np.float32))
     if view.dataset.timed:
-        follows = strongest_entries(transitions(view.event_log, items, view.event_log.first, LATEST), FOLLOWERS)
+        log = view.event_log
+        follows = strongest_entries(transitions(log, items, log.first, LATEST, view.problem.workers), FOLLOWERS)
     order = np.argsort(popularity, kind="stable")
     typical = order[
         np.searchsorted(np.cumsum(popularity[order]), (np.arange(TYPICAL) + 0.5) / TYPICAL * popularity.sum())
     ]
     used = view.count("items", view.positive) > 0
     popular = used & (popularity >= np.quantile(popularity[used], 1 - POPULAR_SHARE))
-    return ReasonTables(alike, follows, typical.astype(np.int32), used.astype(np.int32) + popular, view.dataset.private)
+    return ReasonTables(
+        alike, as_tensors(follows), typical.astype(np.int32), used.astype(np.int32) + popular, view.dataset.private
+    )
 
 
 def find_reasons(

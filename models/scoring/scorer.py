@@ -2,24 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.core.graph import Graph
-from models.catalogue.stand_ins import added_candidates, in_model_items, mean_scores
+from models.catalogue.shelf import Tests
+from models.catalogue.stand_ins import in_model_items, mean_scores
+from models.data.listing import listing_order
+from models.data.problem import ABSENT
 from models.data.requests import NOTHING, Request, UserTables, user_tables
+from models.data.sizes import is_scanned
 from models.data.view import View
 from models.framework import tf
 from models.layers import top_k
 from models.layers.chunks import in_chunks
 from models.query import Query, build_query, owned_cells
-from models.recommender import Encoding, Explanation, Recommender, Source
-from models.retrieval import pick_candidates
+from models.recommender import Encoding, Explanation, Recommender
+from models.retrieval.candidates import Allowed, added_candidates, pick_candidates
+from models.retrieval.pools import Source
 from models.tracing import as_tensors
 
 CELLS_AT_ONCE = 3 << 19  # queries times catalogue: 6 MiB of scores, which stay in a CPU's cache
+POOLS_AT_ONCE = 64  # queries of a large catalogue
 WIDER = 2  # times the candidates, for a list with conditions: the sources rank poorly what is off the user's path
 
 
@@ -29,6 +35,7 @@ class Frozen(NamedTuple):
     encoding: Encoding
     users: UserTables = NOTHING
     unlisted: Any = NOTHING  # [I], `BARRED` for an item that no list may hold, else 0
+    order: Any = NOTHING  # [I], see `listing_order`
     task: Any = NOTHING  # the task's own tables
     stand_ins: Any = NOTHING  # in an export, `Catalogue.stand_ins`: it and `unlisted` then cover the added items too
 
@@ -39,7 +46,7 @@ class Conditions(NamedTuple):
     k: tf.Tensor  # [B]
     excluded: tf.Tensor  # [B, X]
     repeats: tf.Tensor  # [B] bool, whether the items that the user likes may come back
-    failures: Any = NOTHING  # [B or 1, C], above 0 for an item that fails the row's `where`
+    tests: Tests | None = None  # of the rows' `where`
     wider: Any = False  # [B] bool, whether the row has such conditions
     choices: Any = 0  # [B], the fewest candidates that the row needs, if that is more than its `k`
 
@@ -61,7 +68,7 @@ class Scored(NamedTuple):
 
     def cut(self, k: tf.Tensor) -> "Scored":
         """Ordered lists, each with padding past its own `k [B]`."""
-        items = tf.where(tf.range(tf.shape(self.items)[1]) < k[:, None], self.items, 0)
+        items = top_k.first(self.items, k)
         return self._replace(items=items, scores=tf.where(items > 0, self.scores, top_k.BARRED))
 
     def take(self, columns: tf.Tensor) -> "Scored":
@@ -85,18 +92,23 @@ class Scorer(ABC):
 
     @property
     def candidates(self) -> int | None:
-        """How many items are retrieved for a short list, or None if retrieval is exact."""
+        """How many items are retrieved for a short list, or None if the source's scores are final."""
         return self.model.candidates
 
-    def freeze(self, view: View, encoding: Encoding, owned: Graph, listed: np.ndarray) -> Frozen:
-        """Lists will hold only `listed` items, and leave out those that a user has in `owned`."""
-        tables = as_tensors(
-            (user_tables(view, owned, self.model.log_length), top_k.unlisted(listed), self.task_tables(view))
+    def freeze(self, view: View, encoding: Encoding, owned: Graph | None, users: np.ndarray | None = None) -> Frozen:
+        """Lists will leave out the items that a user has in `owned`, or without that in the view.
+
+        Args:
+            users: If given, only these will be asked about, which saves the time and memory of the others' tables.
+        """
+        tables = user_tables(view if users is None else view.only(users), owned, self.model.reading)
+        order = listing_order(view.listed, view.count("items", view.roles != ABSENT))
+        return Frozen(
+            encoding, tables, *as_tensors((top_k.unlisted(view.listed), order, self.task_tables(view, encoding)))
         )
-        return Frozen(encoding, *tables)
 
     @abstractmethod
-    def task_tables(self, view: View) -> Any: ...
+    def task_tables(self, view: View, encoding: Encoding) -> Any: ...
 
     @abstractmethod
     def score(self, frozen: Frozen, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
@@ -139,21 +151,18 @@ class Scorer(ABC):
         The items of `also [B, N]` follow the candidates, allowed or not.
         """
         sources, rescore = self._retrieved(frozen, build_query(frozen.users.profiles, request, self.model.latest))
+        sources = [source._replace(score=cache(source.score)) for source in sources]
         known, count = self.problem.items, conditions.k
         if self.candidates:
             count = tf.maximum(2 * count, min(self.candidates, known)) * tf.where(conditions.wider, WIDER, 1)
-        count, unlisted = tf.maximum(count, conditions.choices), frozen.unlisted[None]
-        if tf.is_tensor(conditions.failures):
-            unlisted += top_k.BARRED * conditions.failures
+        count, fewest = tf.maximum(count, conditions.choices), tf.maximum(conditions.k, conditions.choices)
         owned = owned_cells(frozen.users.owned, request, conditions.repeats)
         barred = tf.concat([owned, top_k.cells(conditions.excluded)], 0)
-        items = [] if also is None else [also]
+        allowed = Allowed(known, frozen.unlisted, frozen.order, barred, conditions.tests)
+        items = [pick_candidates(sources, count, allowed, fewest)]
         if tf.is_tensor(frozen.stand_ins):
-            wanted = tf.maximum(count // 2, tf.maximum(conditions.k, conditions.choices))
-            items.insert(0, added_candidates(frozen.stand_ins, sources[-1].scores, known, wanted, unlisted, barred))
-            unlisted = tf.ensure_shape(unlisted[:, :known], [None, known])
-            barred = tf.gather(barred, tf.where(barred[:, 1] < known)[:, 0])
-        items = tf.concat([pick_candidates(sources, count, unlisted, barred), *items], 1)
+            items.append(added_candidates(sources[-1], frozen.stand_ins, tf.maximum(count // 2, fewest), allowed))
+        items = tf.concat(items if also is None else [*items, also], 1)
         return Scored(items, *_of_any_items(frozen, rescore, items))
 
     def _retrieved(self, frozen: Frozen, query: Query) -> Retrieved:
@@ -165,7 +174,8 @@ class Scorer(ABC):
     def lists_at_once(self) -> int:
         capacity = self.model.capacity
         by_pairs = capacity.pairs // self.candidates if self.candidates else capacity.queries
-        return max(1, min(max(CELLS_AT_ONCE // self.problem.items, 32), by_pairs, capacity.queries))
+        by_cells = max(CELLS_AT_ONCE // self.problem.items, 32) if is_scanned(self.problem.items) else POOLS_AT_ONCE
+        return max(1, min(by_cells, by_pairs, capacity.queries))
 
 
 def _of_any_items(frozen: Frozen, score: Callable[[tf.Tensor], Any], items: tf.Tensor) -> Any:

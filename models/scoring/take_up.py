@@ -14,15 +14,17 @@ from scipy.special import log_softmax
 from features.core.dataset import VALIDATION
 from models.data.caching import once_for_each
 from models.data.problem import ABSENT, Problem
-from models.data.requests import Request, profiles
+from models.data.requests import NOTHING, Request, profiles
 from models.data.spectrum import normalised
 from models.data.taste import taste_space
 from models.data.view import MEMORIES, View
 from models.framework import tf
-from models.layers import graphs
+from models.layers import graphs, top_k
 from models.layers.edges import Edges
 from models.layers.products import Keys
 from models.query import Query, build_query
+from models.retrieval.index import Index, build_index, search
+from models.retrieval.pools import Pool, Source
 from models.tracing import as_tensors
 
 BANDS = (4, 16)  # the taste's axes up to each of these, and those beyond, have a weight of their own
@@ -54,8 +56,10 @@ class TakeUp(NamedTuple):
     user_vectors: Any  # [U, rank]
     popularity: Any  # [I], a logarithm minus its mean over the rows
     slots: Any  # [at least I], from 1 for the popular items, and 0 for the rest
+    popular: Any  # [slots], each slot's item
     regression: Any  # [slots, slots], from a user's popular items to each of the others
     weights: Any  # [terms]
+    by_key: Index = NOTHING
 
 
 def take_up_tables(view: View, weights: np.ndarray) -> TakeUp:
@@ -75,14 +79,37 @@ def take_up_tables(view: View, weights: np.ndarray) -> TakeUp:
     taken = normalised(view.problem.matrix(present), 0.5, 0)[:, popular]
     inverse = np.linalg.inv((taken.T @ taken).toarray() + REGRESSION_RIDGE * np.eye(len(popular)))
     regression = np.pad(np.eye(len(popular)) - inverse / np.diag(inverse), (1, 0)).astype(np.float32)
-    return as_tensors(TakeUp(layouts, vectors, taste.users, popularity, slots, regression, weights.astype(np.float32)))
+    return as_tensors(
+        TakeUp(
+            layouts,
+            vectors,
+            taste.users,
+            popularity,
+            slots,
+            np.r_[0, popular].astype(np.int32),
+            regression,
+            weights.astype(np.float32),
+        )
+    )
 
 
-def take_up_logits(tables: TakeUp, query: Query) -> tf.Tensor:
-    """`[Q, at least I]`"""
+def take_up_index(tables: TakeUp) -> TakeUp:
+    return tables._replace(by_key=build_index(np.asarray(tables.keys.rows), np.asarray(tables.popularity)))
+
+
+def take_up_source(tables: TakeUp, query: Query) -> Source:
+    """Its scores are the logits."""
     vectors = tf.reduce_sum(_products(tables, query) * tables.weights[:-1, None], 1)
-    regressed = tf.gather(_regressed(tables, query) * tables.weights[-1], tables.slots, axis=1)
-    return tf.matmul(vectors, tables.keys.columns) + regressed
+    regressed = _regressed(tables, query) * tables.weights[-1]
+
+    def score(pool: Pool) -> tf.Tensor:
+        return pool.products(vectors, tables.keys) + pool.lookup(regressed, tables.slots)
+
+    def propose(count: tf.Tensor) -> list[tf.Tensor]:
+        slots, _ = top_k.best_items(regressed, tf.reduce_max(count))
+        return [*search(tables.by_key, vectors, count), top_k.first(tf.gather(tables.popular, slots), count)]
+
+    return Source(score, propose)
 
 
 def _regressed(tables: TakeUp, query: Query) -> tf.Tensor:
@@ -121,7 +148,8 @@ def fit_take_up(problem: Problem) -> np.ndarray:
         return prior
     rows = random.permutation(rows)[:EXAMPLES]
     user, item, tables = problem.rows.user[rows], problem.rows.item[rows], take_up_tables(view, prior)
-    query = build_query(profiles(view, view.roles), Request.of(user))
+    theirs = view.only(user)
+    query = build_query(profiles(theirs, theirs.roles), Request.of(user))
     chance = count**0.75 / (count**0.75).sum()
     keys = tables.keys.rows.numpy()
     vectors = _products(tables, query).numpy()

@@ -25,7 +25,8 @@ class Ranking(Task):
         chosen, splits, times = np.zeros(len(rows.user), bool), rows.split.copy(), rows.rated_at.copy()
         chosen[row], deciding[row] = problem.event_roles[first] == GOAL, first
         splits[row], times[row] = events.split[first], events.timestamp[first]
-        return Targets(chosen, splits, times, deciding)
+        unchanged = np.array_equal(times, rows.rated_at, equal_nan=True)  # as where no pair recurs
+        return Targets(chosen, splits, rows.rated_at if unchanged else times, deciding)
 
     def history_roles(self, view: View) -> np.ndarray:
         return view.roles

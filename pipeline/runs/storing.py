@@ -4,11 +4,12 @@ Every folder appears by rename, and `run.json` last: until then the earlier trai
 """
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from features import storage
@@ -18,7 +19,7 @@ from models.data.view import View
 from models.recommender import Recommender
 from pipeline.runs import publishing
 from pipeline.runs.gate.summary import SUMMARY, summarise
-from pipeline.runs.record import MARKER, WEIGHTS, Record
+from pipeline.runs.record import MARKER
 from serving.export import write_export
 from serving.loading import versions
 
@@ -45,21 +46,23 @@ def next_version(run: Path) -> int:
 def publish(run: Path, version: int, model: Recommender, metadata: dict[str, Any], publication: Publication) -> None:
     dataset = model.problem.dataset
     view = View(model.problem, dataset.served_view if publication.refit else dataset.train_view)
+    summary = summarise(dataset).model_dump_json()  # before the export's tables take the memory
     with staged(run / "export" / str(version)) as scoring, staged(run / "explain" / str(version)) as explaining:
         write_export(model, view, publication.catalogue, metadata | {"refit": publication.refit}, scoring, explaining)
-        (scoring / SUMMARY).write_text(summarise(dataset).model_dump_json(), encoding="utf-8")
+        (scoring / SUMMARY).write_text(summary, encoding="utf-8")
     if publication.export_to and Path(publication.export_to).resolve() != (run / "export").resolve():
         say(f"Published {publishing.share(run / 'export' / str(version), publication.export_to, publication.keep)}")
     for name in ("export", "explain"):
         publishing.prune(run / name, publication.keep)
 
 
-def store(run: Path, version: int, record: Record, weights: dict[str, Any], figures: dict[str, Any]) -> None:
+@contextmanager
+def stored(run: Path, version: int, description: dict[str, Any], figures: dict[str, Any]) -> Iterator[Path]:
+    """A folder for the record and the weights. If the block succeeds, they and `figures` become the run's."""
     with staged(run / "measured" / str(version)) as draft:
         draft.mkdir()
-        record.write(draft)
-        np.savez(draft / WEIGHTS, **weights)
+        yield draft
     write_json(run / "metrics.json", figures)
-    write_json(run / MARKER, record.run | {"version": version})
+    write_json(run / MARKER, description | {"version": version})
     for earlier in versions(run / "measured")[:-1]:
         shutil.rmtree(run / "measured" / str(earlier))

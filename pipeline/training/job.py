@@ -7,10 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from features.core.atomic import claimed
 from features.core.command import say
 from features.core.dataset import Dataset
 from features.core.errors import KithError, WarmStartImpossible
+from models.data.neighbours import Workers
 from models.data.problem import Problem
 from models.framework import keras, tf
 from models.labels import labels_of
@@ -35,11 +38,19 @@ FILE_ERRORS = tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError,
 
 class TrainingJob:
     def __init__(
-        self, name: str, task: str, dataset: Dataset, chosen: dict[str, Any], seed: int, output: Path, watch: Stopwatch
+        self,
+        name: str,
+        task: str,
+        dataset: Dataset,
+        chosen: dict[str, Any],
+        seed: int,
+        output: Path,
+        watch: Stopwatch,
+        workers: Workers,
     ) -> None:
         self._kind = model_class(name, task)
         self._settings = self._kind.Settings.resolve(task, chosen)
-        self._dataset, self._output, self._watch = dataset, output, watch
+        self._dataset, self._output, self._watch, self._workers = dataset, output, watch, workers
         self._run: dict[str, Any] = {
             "format": record.FORMAT,
             "model": name,
@@ -72,8 +83,9 @@ class TrainingJob:
             with self._timed("steps"):
                 trainer.fit(callbacks)
             with self._timed("evaluation"):
+                learned = trainer.model.learned(trainer.evaluator.encoding)
                 answers = record_answers(trainer.evaluator, self._run, trainer.refit)
-                found = figures.figures(answers) | self._training_figures(trainer)
+                found = figures.figures(answers) | self._training_figures(trainer, learned)
             say(figures.table(found))
             if gate:
                 gate.check_quality(found)
@@ -81,16 +93,17 @@ class TrainingJob:
             if publication and publication.refit:
                 with self._timed("refit"):
                     trainer.refit()
-            model = trainer.model
-            del trainer  # and with it the folds' tables, before the export needs the memory
-            gc.collect()
             if chief:
-                version = storing.next_version(output)
-                if publication:
-                    with self._timed("export"):
-                        self._export(model, found, version, publication)
-                found["seconds"] = {stage: round(seconds, 2) for stage, seconds in self._watch.seconds.items()}
-                storing.store(output, version, answers, weights, found)
+                model, version = trainer.model, storing.next_version(output)
+                with storing.stored(output, version, answers.run, found) as draft:
+                    answers.write(draft)
+                    np.savez(draft / record.WEIGHTS, **weights)
+                    del trainer, answers  # and with them the folds' tables, before the export needs the memory
+                    gc.collect()
+                    if publication:
+                        with self._timed("export"):
+                            self._export(model, found, version, publication)
+                    found["seconds"] = {stage: round(seconds, 2) for stage, seconds in self._watch.seconds.items()}
         return found
 
     def _trainer(self, strategy: tf.distribute.Strategy, resume: bool, warm_start: Path | None) -> Trainer:
@@ -98,7 +111,7 @@ class TrainingJob:
         with _blamed_on(warm_start):
             earlier = WarmStart(warm_start, run["model"], run["task"], self._dataset) if warm_start else None
             spent = earlier.learned_rows() if earlier else None
-            problem = Problem(self._dataset, TASKS[run["task"]], self._settings.liked, spent)
+            problem = Problem(self._dataset, TASKS[run["task"]], self._settings.liked, spent, self._workers)
         if problem.spent.any():
             say(f"{problem.spent.sum():,} held-out rows were train rows of {warm_start}, so they are not measured")
         keras.utils.set_random_seed(run["seed"])
@@ -122,7 +135,7 @@ class TrainingJob:
                 trainer.start_warm(earlier)
         return trainer
 
-    def _training_figures(self, trainer: Trainer) -> dict[str, Any]:
+    def _training_figures(self, trainer: Trainer, learned: dict[str, Any]) -> dict[str, Any]:
         history = trainer.progress.history
         epoch = statistics.median(entry["seconds"] + entry["validation_seconds"] for entry in history)
         return {
@@ -132,7 +145,7 @@ class TrainingJob:
             "stopping_metric": trainer.progress.decides,
             "history": history,
             "examples_per_second": trainer.batches.rows / epoch,
-            "learned": trainer.model.learned(trainer.evaluator.encoding),
+            "learned": learned,
             "synthetic": bool(self._dataset.manifest["source"]["synthetic"]),
         }
 

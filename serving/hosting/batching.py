@@ -1,6 +1,7 @@
 """Running concurrent requests as one call of the model."""
 
 import asyncio
+import os
 from collections.abc import Callable, Sequence
 
 from starlette.exceptions import HTTPException
@@ -9,14 +10,14 @@ from kith.feed import Arrays
 from serving.hosting import limits
 from serving.hosting.calls import Call
 
-# A list costs a pass over the catalogue for each row, so a long batch only makes its first row wait.
-LIST_BATCH_ROWS = 32
+LIST_BATCH_ROWS = 32  # a longer batch of lists saves little more, and makes its first row wait
+CALLS_AT_ONCE = os.cpu_count() or 1  # of one signature; each runs on one core
 
 Waiting = tuple[Call, "asyncio.Future[Arrays]"]
 
 
 class Batcher:
-    """One signature's queue. Requests that arrive while the model is busy go in together; none waits for company.
+    """One signature's queue. Requests that arrive while every core is busy go in together; none waits for company.
 
     Only requests of equal `widths` share a call, so each gets the answer it would get alone. For `feed` and `reasons`
     that is only the largest `k`: padding its lists never changes an answer.
@@ -25,7 +26,7 @@ class Batcher:
     def __init__(self, run: Callable[[Sequence[Call]], Arrays]) -> None:
         self._run = run
         self._waiting: list[Waiting] = []
-        self._worker: asyncio.Task[None] | None = None
+        self._workers: set[asyncio.Task[None] | None] = set()
 
     @property
     def depth(self) -> int:
@@ -36,8 +37,8 @@ class Batcher:
             raise HTTPException(503, f"{limits.MAX_WAITING:,} requests are already waiting; try again later")
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append((call, answer))
-        if self._worker is None:
-            self._worker = asyncio.create_task(self._drain())
+        if len(self._workers) < CALLS_AT_ONCE:
+            self._workers.add(asyncio.create_task(self._drain()))
         return await answer
 
     async def _drain(self) -> None:
@@ -53,7 +54,7 @@ class Batcher:
                     else:
                         answer.set_result(result)
         finally:
-            self._worker = None
+            self._workers.discard(asyncio.current_task())
 
     def _take(self) -> list[Waiting]:
         """The oldest request, and those that fit beside it."""

@@ -29,7 +29,7 @@ class Version:
         self.path = path
         self.number = int(path.name)
         self.stamp = stamp
-        export = Export(path)
+        export = Export(path, small_calls=True)
         self.metadata = export.metadata
         self.signatures = {name: Signature(name, spec) for name, spec in export.signatures.items()}
         self.batchers = {name: Batcher(partial(_run, export, name)) for name in self.signatures}

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from models.catalogue.conditions import PADDING, Shelves, failures, read_conditions
+from models.catalogue.conditions import PADDING, Shelves, read_conditions
+from models.catalogue.shelf import Tests
 from models.catalogue.variety import choices, varied_order
 from models.data.requests import Request
 from models.data.view import COUNT, EVENT_COLUMNS, ROLE, TIME, TYPE
@@ -113,13 +114,13 @@ class Feed:
 
         def chunk(*columns: tf.Tensor) -> Scored:
             rows, catalogue = tf.nest.pack_sequence_as(SPECS, columns), served.catalogue
-            failed = failures(catalogue.columns, rows.shelves, tf.size(catalogue.ids))
+            tests = Tests(catalogue.columns, rows.shelves, catalogue.users)
             wanted = choices(rows.k, rows.diversity)
             shelved = tf.reduce_any(rows.shelves.kind != PADDING, 1)
-            conditions = Conditions(rows.k, rows.excluded, rows.repeats, failed, shelved, wanted)
+            conditions = Conditions(rows.k, rows.excluded, rows.repeats, tests, shelved, wanted)
             found = served.scorer.candidates_for(served.frozen, self.request(rows), conditions)
             found = found.best(tf.maximum(tf.reduce_max(wanted), tf.maximum(width, 1)))
-            tastes = of_model(served.store.read(served.likeness.tastes), found.items)
+            tastes = of_model(served.likeness.tastes, found.items)
             return found.take(varied_order(*found[:2], width, rows.k, rows.diversity, catalogue.kinds, tastes))
 
         return in_chunks(chunk, served.scorer.lists_at_once, *tf.nest.flatten(rows)).cut(rows.k)

@@ -2,7 +2,7 @@
 
 from models.framework import tf
 from models.layers.chunks import in_chunks
-from models.scoring.reasons import Reasons, find_reasons, reason_tables
+from models.scoring.reasons import Reasons, find_reasons
 from serving.signatures.feed import Feed, Rows
 from serving.signatures.served import Served
 
@@ -12,7 +12,6 @@ ITEMS_AT_ONCE = 10  # each asks the model up to seven times
 class FeedWithReasons:
     def __init__(self, served: Served, feed: Feed) -> None:
         self._served, self._feed = served, feed
-        self._tables = served.store.read(reason_tables(served.view, served.likeness))
 
     def reasons(self, **fields: tf.Tensor) -> dict[str, tf.Tensor]:
         served, rows = self._served, self._feed.rows(**fields)
@@ -22,7 +21,7 @@ class FeedWithReasons:
         def chunk(row: tf.Tensor, items: tf.Tensor) -> Reasons:
             asked: Rows = tf.nest.map_structure(lambda column: tf.gather(column, row), rows)
             return find_reasons(
-                served.scorer, served.frozen, self._tables, served.catalogue, self._feed.request(asked), items
+                served.scorer, served.frozen, served.reasons, served.catalogue, self._feed.request(asked), items
             )
 
         # An empty batch has no row to read, and `in_chunks` asks about row 0.

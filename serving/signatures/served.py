@@ -1,6 +1,5 @@
 """A model frozen in one view, with the real ids and the catalogue around it."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,15 @@ import numpy as np
 from features.core.dataset import TEST
 from models.catalogue.catalogue import Catalogue, build_catalogue
 from models.data.problem import ABSENT
+from models.data.threads import release_memory
 from models.data.view import View
 from models.framework import tf
 from models.layers import top_k
 from models.recommender import Recommender
-from models.related.similar import Likeness, likeness_tables
+from models.related.audience import audience_tables
+from models.related.people import people_tables
+from models.related.similar import likeness_tables
+from models.scoring.reasons import reason_tables
 from models.scoring.registry import SCORERS
 from models.scoring.scorer import Frozen, Scored
 from models.tracing import as_tensors
@@ -32,9 +35,24 @@ class Served:
 
     def __init__(self, model: Recommender, view: View, allowed: np.ndarray | None, file: Path) -> None:
         self.model, self.view, self.problem, self.store = model, view, model.problem, Store()
-        dataset, self.owned = self.problem.dataset, self.problem.known(TEST)
+        dataset = self.problem.dataset
         scale = dataset.scale if view.index == dataset.served_view else dataset.train_scale
         self.scorer = SCORERS[self.problem.task.name](model, scale)
+
+        # The tables that need the most memory to build come first, while the others do not hold any yet.
+        encoding = model.encode(as_tensors(model.tables(view)))
+        likeness = likeness_tables(view)
+        reasons, people = reason_tables(view, likeness), people_tables(view)
+        view.forget("event_log")
+        release_memory()
+        audience = audience_tables(view, people.followers, self.problem.roles(self.problem.events_up_to(TEST)))
+        self.likeness, self.reasons, self.people, self.audience = map(
+            self.store.read, (likeness, reasons, people, audience)
+        )
+        frozen = self.scorer.freeze(
+            view, encoding, None if view.index == dataset.served_view else self.problem.known(TEST)
+        )
+        release_memory()
 
         self.item_users = view.count("items", view.roles != ABSENT)
         catalogue = build_catalogue(dataset.items.ids, self.item_users, dataset.item_table, allowed)
@@ -42,20 +60,13 @@ class Served:
         self.loaded = LoadedCatalogue(catalogue, file)
         variables = self.loaded.record(catalogue)
         self.catalogue: Catalogue = self.store.read(variables)
-
-        frozen = self.scorer.freeze(view, model.encode(as_tensors(model.tables(view))), self.owned, view.listed)
         self.frozen: Frozen = self.store.read(
-            frozen._replace(unlisted=variables.unlisted, stand_ins=variables.stand_ins)
+            frozen._replace(unlisted=variables.unlisted, order=variables.order, stand_ins=variables.stand_ins)
         )
         # This kind of table is saved with the variables; a static one would count against the graph's 2 GB.
         self.user_lookup = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, 0)
         self._user_ids = tf.constant(dataset.users.ids, tf.string)
         self.user_lookup.insert(self._user_ids, tf.range(self.problem.users))
-
-    @cached_property
-    def likeness(self) -> Likeness:
-        """As arrays. Read them through `store`."""
-        return likeness_tables(self.view)
 
     def users(self, ids: tf.Tensor) -> tf.Tensor:
         return _looked_up(self.user_lookup, ids)

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from features.prepared import items
 from features.reading import read_item_table
+from models.catalogue import shelf
 from models.catalogue.catalogue import build_catalogue
-from models.catalogue.conditions import failures, read_conditions
+from models.catalogue.conditions import read_conditions
 from models.catalogue.variety import varied_order
 from models.data.neighbours import Neighbours
 from models.framework import tf
@@ -44,14 +45,21 @@ def catalogue_of(frame, trained=None):
     return build_catalogue(np.array(["", *frame["item"]], object), users, table, None)
 
 
-def shelves(where, frame=FRAME):
-    index = catalogue_of(frame).columns
+def conditions_of(catalogue, where):
+    index = catalogue.columns
     words = {word.encode(): code for code, word in enumerate(index.words)}
     index = index._make(tf.constant(each, tf.string if each.dtype == object else None) for each in index)
     width = max(map(len, where))
     texts = tf.constant([row + [""] * (width - len(row)) for row in where], tf.string, [len(where), width])
     read = read_conditions(index, lambda asked: tf.constant([words.get(w, -1) for w in asked.numpy()], tf.int32), texts)
-    failed = np.broadcast_to(failures(index, read, len(frame) + 1), (len(where), len(frame) + 1))
+    return shelf.Tests(index, read, tf.constant(catalogue.users))
+
+
+def shelves(where, frame=FRAME):
+    """A scan of the columns, and a check of single items, must agree."""
+    tests, shape = conditions_of(catalogue_of(frame), where), (len(where), len(frame) + 1)
+    failed = np.broadcast_to(tests.failures(shape[1]), shape)
+    np.testing.assert_array_equal(tests.fail(*np.indices(shape, np.int32).reshape(2, -1)), failed.ravel() > 0)
     return ["".join(frame["item"][row[1:] == 0]) for row in failed]
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 from features.core.graph import Graph
 from features.transforms import rebuild
@@ -12,7 +13,7 @@ from models.kith.ranking.filters import Filters
 from models.kith.ranking.homophily import homophily
 from models.kith.rating.tables import Side, _recency, _standing
 from models.layers.edges import Edges
-from models.layers.walks import Step, WeightedNodes
+from models.layers.walks import Step, WeightedNodes, bundles_of
 from models.query import build_query
 from models.tracing import as_tensors
 from tests import small
@@ -31,10 +32,11 @@ def test_a_step_is_a_sparse_product_and_so_is_its_gradient():
     start = WeightedNodes(*edges[:3], edges.values[:, 0])
     with tf.GradientTape() as tape:
         tape.watch(start.weights)
-        spread = Step(start, as_tensors(graph_of(second).bundled(8)), 40).spread(start.weights)[:, 1:]
+        spread = Step(start, as_tensors(bundles_of(sp.csr_array(second))), 40).spread(start.weights).table[:, 1:]
     np.testing.assert_allclose(spread, (first[users] @ second)[:, 1:], rtol=1e-5)
     expected = (upstream @ second[:, 1:].T)[start.rows, start.nodes]
-    np.testing.assert_allclose(tape.gradient(spread, start.weights, tf.constant(upstream)), expected, atol=1e-5)
+    gradient = tf.convert_to_tensor(tape.gradient(spread, start.weights, tf.constant(upstream)))
+    np.testing.assert_allclose(gradient, expected, atol=1e-5)
 
 
 def test_on_small_data_the_filters_are_the_whole_products(tmp_path):

@@ -21,7 +21,7 @@ from models.tasks import next_event, registry
 from pipeline.evaluate import evaluate, main
 from pipeline.runs.answers import record_answers
 from pipeline.runs.record import FORMAT
-from pipeline.runs.storing import store
+from pipeline.runs.storing import stored
 from tests import small
 
 
@@ -132,7 +132,8 @@ def test_a_run_reports_the_ranks_that_single_requests_get(timed_data, tmp_path, 
     model = small.build("hosr", "ranking", timed_data, layers=1)
     run = {"format": FORMAT, "model": "hosr", "task": "ranking", "settings": {"k": 20}}
     record = record_answers(EVALUATORS["ranking"](model), run, refit=None)
-    store(tmp_path, 1, record, {}, {})
+    with stored(tmp_path, 1, record.run, {}) as draft:
+        record.write(draft)
 
     view, questions = view_for(model.problem, TEST), next_event.sample_questions(model.problem, TEST)
     scorer, frozen = small.frozen(model, view)

@@ -13,6 +13,7 @@ from models.data.problem import Problem
 from models.data.requests import Profiles, Request, moments, user_tables
 from models.data.view import ROLE, View
 from models.framework import tf
+from models.kith.network import learning_folds
 from models.query import build_query, owned_cells
 from models.registry import MODELS
 from models.scoring.scorer import Conditions
@@ -69,7 +70,7 @@ def test_a_list_is_the_same_whether_the_last_events_were_stored_or_sent(timed_da
 
     k = tf.fill([problem.users], 20)
     conditions = Conditions(k, k[:, None] * 0, tf.fill([problem.users], repeats))
-    without = frozen._replace(users=as_tensors(user_tables(earlier, problem.owned(earlier.events), model.log_length)))
+    without = frozen._replace(users=as_tensors(user_tables(earlier, problem.owned(earlier.events), model.reading)))
     expected, found, stale = (
         scorer.candidates_for(*asked, conditions).best(20)
         for asked in ((frozen, stored), (without, request), (without, stored))
@@ -138,7 +139,7 @@ def test_shuffling_the_future_changes_no_training_example(futures, name, task):
 
     def examples(model, number):
         if name == "kith":
-            return tf.nest.flatten(model.fold_examples(model.folds()[-1 - 7 * number], 10**6))
+            return tf.nest.flatten(model.fold_examples(learning_folds(model.problem)[-1 - 7 * number], 10**6))
         return tf.nest.flatten(model.training_set().parts(False)[number].build())
 
     np.testing.assert_equal(*([np.asarray(array) for array in examples(model, 0)] for model in models))

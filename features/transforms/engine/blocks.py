@@ -49,6 +49,11 @@ def rank_in_run(grouped: np.ndarray) -> np.ndarray:
     return np.arange(len(grouped)) - np.repeat(starts, np.diff(starts, append=len(grouped)))
 
 
+def run_positions(start: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Every position in the runs of these lengths from these starts, run by run."""
+    return np.arange(length.sum()) + np.repeat(start - (length.cumsum() - length), length)
+
+
 def extremes(values: np.ndarray) -> list[float]:
     """The lowest and highest value that is not NaN, if there is one."""
     present = values[~np.isnan(values)]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -17,14 +19,14 @@ from features import storage
 from features.core.errors import KithError
 from features.prepared import records
 from features.prepared.records import Block
-from features.transforms.engine.options import new_pipeline, workers_lack_options
+from features.transforms.engine.options import is_local, new_pipeline, workers_lack_options
 from features.transforms.engine.quiet import FAULT_MARK
 from features.transforms.engine.waiting import wait_for
 from features.transforms.engine.workspace import Workspace
 
 Report = dict[str, Any]  # the little that a task tells the driver, as JSON
 Addressed = Iterable[tuple[int, str, Block]]  # shard, table, rows
-Parcel = tuple[str, bytes]
+Parcel = tuple[str, bytes | tuple[str, int, int]]  # a table, and its rows or their file, offset and size
 
 # Runners wrap a worker's exception in their own ways, but all of them keep its text.
 FAULT = re.compile(f"{FAULT_MARK}([0-9a-f]+):")
@@ -49,12 +51,18 @@ class Runner:
         gather: Callable[[int, dict[str, Block]], Report],
     ) -> list[Report]:
         """Run `scatter` for each task, then `gather` on the rows addressed to each shard, in no fixed order."""
+        # The local runner holds a whole shuffle in memory, so there only the parcels' places go through it.
+        spill, on_disk = Workspace.inside(self.workspace.root), not storage.is_address(self.workspace.root)
+        spills = on_disk and is_local(self.options)
+        send = (_spilled_parcels, scatter, spill) if spills else (parcels, self._sent(scatter))
         steps = (
-            "Scatter" >> beam.FlatMap(parcels, self._sent(scatter))
+            "Scatter" >> beam.FlatMap(*send)
             | "ByShard" >> beam.GroupByKey()
             | "Gather" >> beam.Map(gathered, self._sent(gather))
         )
         self._run(stage, tasks, steps)
+        if spills:
+            spill.clear()
         return self._reports(stage, shards)
 
     def _run(self, stage: str, tasks: Sequence[Any], steps: beam.PTransform) -> None:
@@ -104,8 +112,26 @@ def _work(task: int, work: Callable[[int], Report]) -> tuple[int, Report]:
 def parcels(task: Any, scatter: Callable[[Any], Addressed]) -> Iterator[tuple[int, Parcel]]:
     with _disk_faults_marked():
         for shard, table, block in scatter(task):
-            # The local runner holds a whole shuffle in memory.
-            yield shard, (table, records.serialize(records.to_table(block), compression="lz4"))
+            yield shard, (table, _packed(block))
+
+
+def _spilled_parcels(task: Any, scatter: Callable[[Any], Addressed], spill: Workspace) -> list[tuple[int, Parcel]]:
+    name, places = uuid.uuid4().hex, list[tuple[int, Parcel]]()
+
+    def payloads() -> Iterator[bytes]:
+        offset = 0
+        for shard, table, block in scatter(task):
+            yield (payload := _packed(block))
+            places.append((shard, (table, (storage.join(spill.root, name), offset, len(payload)))))
+            offset += len(payload)
+
+    with _disk_faults_marked():
+        spill.put(name, payloads())
+    return places
+
+
+def _packed(block: Block) -> bytes:
+    return records.serialize(records.to_table(block), compression="lz4")
 
 
 def gathered(
@@ -113,10 +139,11 @@ def gathered(
 ) -> tuple[int, Report]:
     shard, parcels = group
     parts = defaultdict(list)
-    for table, payload in parcels:
-        parts[table].append(records.deserialize(payload))
-    blocks = {table: records.to_block(pa.concat_tables(parts.pop(table))) for table in list(parts)}
     with _disk_faults_marked():
+        for table, sent in parcels:
+            payload = sent if isinstance(sent, bytes) else np.fromfile(sent[0], np.uint8, sent[2], offset=sent[1])
+            parts[table].append(records.deserialize(payload))
+        blocks = {table: records.to_block(pa.concat_tables(parts.pop(table))) for table in list(parts)}
         return shard, gather(shard, blocks)
 
 

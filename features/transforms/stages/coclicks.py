@@ -1,110 +1,99 @@
 """Stage 6: each item's strongest co-click links in every view, by sparse products.
 
-A task holds one shard's items and meets the other shards a few at a time. One product over all rows finds the
-pairs that pass the threshold anywhere. A view's count is then a larger view's, minus the pairs of rows that
-touch the fold between them; those products are small, as one side of each pair is a single fold.
+A task has the items of a few shards, and is sent every click of the users who clicked one of them. One product over
+all rows finds the pairs that pass the threshold anywhere. Each view's count then takes another product, but only
+among the items of those pairs.
 """
 
-from itertools import accumulate
-
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from features.prepared.records import Block
 from features.transforms.engine import blocks
-from features.transforms.engine.runner import Report
-from features.transforms.plan import MapWork
+from features.transforms.engine.runner import Addressed, Report
+from features.transforms.plan import ShuffleWork
 
 PAIRS_AT_ONCE = 1 << 24
-SHARDS_AT_ONCE = 12  # a click is nine bytes, far less than a row of the earlier stages
+SHARDS_AT_ONCE = 4  # a click is nine bytes, far less than a row of the earlier stages
 
 
-class CoClicking(MapWork):
+class CoClicking(ShuffleWork):
     def tasks(self) -> range:
-        return range(len(self.plan.items))
+        return range(len(self.plan.users))
 
-    def run(self, shard: int) -> Report:
-        ours = self.workspace.read("clicks", shard)
-        users, user = np.unique(ours["user"], return_inverse=True)
-        items, item = np.unique(ours["item"], return_inverse=True)
+    def shards(self) -> int:
+        return -(-len(self.plan.items) // SHARDS_AT_ONCE)
+
+    def scatter(self, shard: int) -> Addressed:
+        clicks = self.workspace.read("clicks", shard)
+        start = blocks.run_starts(clicks["user"])
+        length = np.diff(start, append=len(clicks["user"]))
+        group = np.digitize(clicks["item"], self.plan.first_item[::SHARDS_AT_ONCE]) - 1
+        wanted = np.sort(pd.unique(group << 32 | np.repeat(np.arange(len(start)), length)))
+        parts = np.split(wanted & 0xFFFFFFFF, np.searchsorted(wanted >> 32, range(1, self.shards())))
+        for number, users in enumerate(parts):
+            if len(users) or shard == 0:  # every group must get something
+                yield number, "clicks", blocks.take(clicks, blocks.run_positions(start[users], length[users]))
+
+    def gather(self, group: int, given: dict[str, Block]) -> Report:
+        clicks, firsts = given.pop("clicks"), [*self.plan.first_item, self.plan.counts["items"] + 1]
+        index = sparse.get_index_dtype(maxval=len(clicks["item"]))
+        ends = np.append(blocks.run_starts(clicks.pop("user")), len(clicks["item"])).astype(index)
         # Each entry holds its row's fold, plus one so that no entry is zero.
-        left = _matrix(ours["fold"] + 1, item, user, (len(items), len(users)))
-        place = np.full(users.max(initial=0) + 2, -1, np.int32)
-        place[users] = np.arange(len(users))
-        nobody = np.zeros(0, np.int32)
-        best = {"item": nobody, "other": nobody, "count": np.zeros((0, self.settings.folds + 2), np.int32)}
-        for first in range(0, len(self.plan.items) if len(items) else 0, SHARDS_AT_ONCE):
-            group = self.tasks()[first : first + SHARDS_AT_ONCE]
-            right, others = self._layers(blocks.concat([self._clicks_of(place, other) for other in group]), len(users))
-            pairs = left.sign() @ np.diff(right.indptr)[-len(users) :]
-            found = [
-                self._count(left[part], right, items[part], others) for part in blocks.batches(pairs, PAIRS_AT_ONCE)
-            ]
-            best = self._strongest(blocks.concat([best, *found]))
-        self.plan.store("coclicks", shard, best)
+        by_user = sparse.csr_array((clicks["fold"] + 1, clicks["item"], ends), (len(ends) - 1, firsts[-1]))
+        shards = range(len(self.plan.items))[group * SHARDS_AT_ONCE :][:SHARDS_AT_ONCE]
+        best = self._links(by_user, firsts[shards[0]], firsts[shards[-1] + 1])
+        for shard in shards:
+            own = (best["item"] >= firsts[shard]) & (best["item"] < firsts[shard + 1])
+            self.plan.store("coclicks", shard, blocks.take(best, own))
         return {"coclicks": len(best["item"])}
 
-    def _clicks_of(self, place: np.ndarray, shard: int) -> Block:
-        """A shard's clicks by the users who have a `place`, which replaces their number. They stand by item."""
-        clicks = self.workspace.read("clicks", shard)
-        clicks["user"] = place.take(clicks["user"], mode="clip")
-        return blocks.take(clicks, clicks["user"] >= 0)
+    def _links(self, by_user: sparse.csr_array, first: int, end: int) -> Block:
+        """The strongest links of the items from `first` up to `end`."""
+        by_item, every = by_user[:, first:end].T.tocsr(), _ones(by_user)
+        # Rare items are linked to a few popular ones alone, so a batch of them has little to count in each view.
+        order = np.argsort(np.diff(by_item.indptr), kind="stable")
+        nobody = np.zeros(0, np.int32)
+        found = [{"item": nobody, "other": nobody, "count": np.zeros((0, self.settings.folds + 2), np.int32)}]
+        for batch in blocks.batches((_ones(by_item) @ np.diff(by_user.indptr).astype(np.int64))[order], PAIRS_AT_ONCE):
+            left, items = by_item[order[batch]], (order[batch] + first).astype(np.int32)
+            found.append(self._count(left, by_user, items, _ones(left) @ every))
+        return self._strongest(blocks.concat(found))
 
-    def _layers(self, clicks: Block, users: int) -> tuple[sparse.csr_array, np.ndarray]:
-        """Matrices of users by items, one below the other: each fold, then the train rows, then all rows.
-
-        In folds by time, the matrix of a train fold also holds the folds before it.
-
-        Also the item of each column. As the clicks stand by item, transposing builds each matrix without a sort.
-        """
-        folds, starts = self.settings.folds, blocks.run_starts(clicks["item"])
-        index = sparse.get_index_dtype(maxval=max(len(clicks["item"]), users * (folds + 3)))
-        user, fold = clicks["user"].astype(index), clicks["fold"].astype(index)
-        columns = np.append(starts, len(user)).astype(index)
-        by_fold = sparse.csc_array(
-            (np.ones(len(user), np.int32), user + users * fold, columns), (users * (folds + 1), len(starts))
-        )
-        by_fold = by_fold.tocsr()
-        if self.plan.facts["fold_starts"]:
-            layers = [by_fold[n * users : (n + 1) * users] for n in range(folds + 1)]
-            by_fold = sparse.vstack([*accumulate(layers[:-1]), layers[-1]], format="csr")
-        every = sparse.csc_array(((fold < folds).astype(np.int32), user, columns), (users, len(starts))).tocsr()
-        train = every.copy()
-        train.eliminate_zeros()
-        every.data[:] = 1
-        return sparse.vstack([by_fold, train, every], format="csr"), clicks["item"][starts]
-
-    def _count(self, left: sparse.csr_array, right: sparse.csr_array, items: np.ndarray, others: np.ndarray) -> Block:
+    def _count(
+        self, left: sparse.csr_array, by_user: sparse.csr_array, items: np.ndarray, total: sparse.csr_array
+    ) -> Block:
         folds = self.settings.folds
-        train_layer, full_layer = folds + 1, folds + 2
-        total = _product(left, right, np.full(folds + 1, full_layer))
         passing = np.flatnonzero(total.data > self.settings.tau)
         row = np.searchsorted(total.indptr, passing, side="right") - 1
-        passing, row = (each[items[row] != others[total.indices[passing]]] for each in (passing, row))
+        passing, row = (each[items[row] != total.indices[passing]] for each in (passing, row))
         alive, row = np.unique(row, return_inverse=True)
-        candidates = _matrix(total.data[passing], row, total.indices[passing], (len(alive), len(others)))
+        others, column = np.unique(total.indices[passing], return_inverse=True)
+        cells = row.astype(np.int32), column.astype(np.int32)
+        candidates = sparse.csr_array((total.data[passing], cells), (len(alive), len(others)))
         pattern, left = candidates.sign(), left[alive]
+        users = np.flatnonzero(np.bincount(left.indices, minlength=left.shape[1]))
+        left, right = left[:, users], by_user[users][:, others]
 
-        def pairs_in(layers: np.ndarray) -> np.ndarray:
-            """For each candidate, the pairs of an item's row with a row of the layer that its fold names."""
-            sampled = _product(left, right, layers).multiply(pattern) + pattern  # adding keeps the zeros in place
+        def pairs(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+            """For each candidate, its users whose two rows are in these folds, each given as `[K + 1]` flags."""
+            product = _ones(left, ours) @ _ones(right, theirs)
+            sampled = product.multiply(pattern) + pattern  # adding keeps the zeros in place
             sampled.sort_indices()
             return sampled.data - 1
 
-        def touching(fold: int, among: int) -> np.ndarray:
-            """For each candidate, the pairs of rows in the layer `among` of which either row is in `fold`."""
-            layers = np.full(folds + 1, fold)
-            layers[folds] = -1
-            layers[fold] = among
-            return pairs_in(layers)
+        def touching(fold: int, among: np.ndarray) -> np.ndarray:
+            """The users of whose two rows `among` these folds at least one is in `fold`. Both products are small."""
+            only = np.arange(folds + 1) == fold
+            return pairs(only, among) + pairs(among & ~only, only)
 
-        in_train = candidates.data - touching(folds, full_layer)
-        if self.plan.facts["fold_starts"]:  # a fold's layer holds the earlier folds too
-            fold = np.arange(folds + 1)
-            in_folds = (pairs_in(np.where(fold < view, view - 1, -1)) for view in range(folds))
-        else:
-            in_folds = (in_train - touching(fold, train_layer) for fold in range(folds))
-        count = [*in_folds, in_train, candidates.data]
+        every = np.arange(folds + 1)
+        count = [candidates.data - touching(folds, every <= folds), candidates.data]
+        in_train, by_time = count[0], bool(self.plan.facts["fold_starts"])
+        for fold in reversed(range(folds)):  # in folds by time, a view is the next one without its last fold
+            larger, among = (count[0], every <= fold) if by_time else (in_train, every < folds)
+            count.insert(0, larger - touching(fold, among))
         item = np.repeat(items[alive], np.diff(candidates.indptr))
         return self._strongest({"item": item, "other": others[candidates.indices], "count": np.stack(count, axis=1)})
 
@@ -121,16 +110,10 @@ class CoClicking(MapWork):
         return blocks.take(pairs | {"count": kept}, kept.any(axis=1))
 
 
-def _matrix(value: np.ndarray, row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    index = sparse.get_index_dtype(maxval=max(shape))
-    return sparse.csr_array((value.astype(np.int32), (row.astype(index), column.astype(index))), shape=shape)
-
-
-def _product(left: sparse.csr_array, right: sparse.csr_array, layers: np.ndarray) -> sparse.csr_array:
-    """Multiply each entry of `left` by the layer of `right` that `layers` names for its fold; -1 names none."""
-    layer = layers.astype(right.indices.dtype)[left.data - 1]
-    column = left.indices + left.shape[1] * layer.clip(min=0)
-    used = (layer >= 0).astype(np.int32)
-    chosen = sparse.csr_array((used, column, left.indptr.copy()), shape=(left.shape[0], right.shape[0]))
-    chosen.eliminate_zeros()
-    return chosen @ right
+def _ones(matrix: sparse.csr_array, folds: np.ndarray | None = None) -> sparse.csr_array:
+    """A 1 for each entry, or for each one whose fold is flagged."""
+    indices, ends = matrix.indices, matrix.indptr
+    if folds is not None:
+        kept = np.flatnonzero(np.r_[False, folds][matrix.data])
+        indices, ends = indices[kept], np.searchsorted(kept, ends).astype(ends.dtype)
+    return sparse.csr_array((np.ones(len(indices), np.int32), indices, ends), matrix.shape)

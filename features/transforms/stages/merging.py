@@ -50,7 +50,12 @@ class Merging(ShuffleWork):
         linked = ends.filter(users.shard_of(ends) == shard)
         ids = blocks.vocabulary(events["user"], linked, *([given["users"]["user"]] if "users" in given else []))
 
-        links = blocks.take(links, users.shard_of(links["user"]) == shard)
+        home, inward = users.shard_of(links["user"]), users.shard_of(links["friend"]) == shard
+        followed = blocks.positions_in(links["friend"].filter(inward), ids)
+        followed = np.sort(pd.unique(home[inward].astype(np.int64) << 32 | followed))
+        self.workspace.write("followed", shard, {"by_shard": followed >> 32, "user": followed.astype(np.int32)})
+
+        links = blocks.take(links, home == shard)
         links["user"] = blocks.positions_in(links["user"], ids)
         key = pair_key(events["user"], events["item"])  # only here, where each user's id is hashed once
         events |= {"user": blocks.positions_in(events["user"], ids), "key": key}

@@ -31,10 +31,9 @@ class Statistics(ShuffleWork):
         plan.store("item_histories", shard, rows)
         # An item with no more than tau users cannot share more than tau with another.
         linkable = rows["coclicks"] & (count[rows["item"], -1] > self.settings.tau)
-        clicks = {"item": item, "user": rows["user"], "fold": rows["fold"]}
-        self.workspace.write("clicks", shard, blocks.take(clicks, linkable))
+        returned = {"row": rows["row"], "item": item, "user_bucket": bucket, "linkable": linkable}
         home = np.digitize(rows["row"], plan.first_row) - 1
-        return deal("rows", {"row": rows["row"], "item": item, "user_bucket": bucket}, home, len(plan.first_row))
+        return deal("rows", returned, home, len(plan.first_row))
 
     def gather(self, shard: int, given: dict[str, Block]) -> Report:
         returned = blocks.take(given["rows"], np.argsort(given["rows"]["row"]))
@@ -43,6 +42,8 @@ class Statistics(ShuffleWork):
         first_user = self.plan.first_user[shard]
         self.plan.store("rows", shard, rows | {"user": rows["user"] + first_user, "item_bucket": bucket})
         self._store_histories(shard, rows, len(count))
+        clicks = {"user": rows["user"] + first_user, "item": rows["item"], "fold": rows["fold"]}
+        self.workspace.write("clicks", shard, blocks.take(clicks, rows["linkable"]))
 
         events = self.workspace.read("user-events", shard)
         row = events["row"]

@@ -1,6 +1,6 @@
 """Stage 5: each link's trust strength and reciprocity in every view.
 
-A task holds one shard's links and histories, and meets the friends' shards one at a time.
+Each user's history is sent once to every shard that has a link to them, so the work is linear in the links.
 """
 
 import numpy as np
@@ -8,21 +8,35 @@ import numpy as np
 from features.prepared.records import Block
 from features.transforms.engine import blocks
 from features.transforms.engine.hashing import content_sum, draw, pair_key
-from features.transforms.engine.runner import Report
-from features.transforms.plan import MapWork
+from features.transforms.engine.runner import Addressed, Report
+from features.transforms.plan import ShuffleWork
 from features.transforms.stages.statistics import TOLERANCE
 
 LOOKUPS_AT_ONCE = 1 << 20
 
 
-class Trust(MapWork):
+class Trust(ShuffleWork):
     def tasks(self) -> range:
         return range(len(self.plan.users))
 
-    def run(self, shard: int) -> Report:
+    def shards(self) -> int:
+        return len(self.plan.users)
+
+    def scatter(self, shard: int) -> Addressed:
+        followed, ids = self.workspace.read("followed", shard), self.workspace.read("user-ids", shard)["id"]
+        rows, first = self._histories(shard), self.plan.first_user[shard]
+        start, length = rows.pop("start"), rows.pop("length")
+        rows["key"] = rows["key"] + (first << 32)
+        parts = np.split(followed["user"], np.searchsorted(followed["by_shard"], range(1, self.shards())))
+        for other, users in enumerate(parts):
+            if len(users) or other == shard:  # every shard must get something
+                yield other, "friends", {"id": ids.take(users), "number": users + first, "length": length[users]}
+                yield other, "histories", blocks.take(rows, blocks.run_positions(start[users], length[users]))
+
+    def gather(self, shard: int, given: dict[str, Block]) -> Report:
         links = self.workspace.read("merged-links", shard)
         key = pair_key(self.workspace.read("user-ids", shard)["id"].take(links["user"]), links["friend"])
-        friend, shared = self._meet_friends(shard, links)
+        friend, shared = self._meet_friends(shard, links, given)
         cut = self.plan.facts["split"]["cut"]
         cut = np.inf if cut is None else cut
         late = links["timestamp"] > cut
@@ -45,23 +59,20 @@ class Trust(MapWork):
         self.plan.store("links", shard, blocks.take(stored, order))
         return {"late_links": int(late.sum()), "content": content_sum(key, links["weight"], late, *extra.values())}
 
-    def _meet_friends(self, shard: int, links: Block) -> tuple[np.ndarray, np.ndarray]:
+    def _meet_friends(self, shard: int, links: Block, given: dict[str, Block]) -> tuple[np.ndarray, np.ndarray]:
         """The friends' numbers [L], and the items on which each link's two users agree [L, V]."""
-        home = self.plan.users.shard_of(links["friend"])
-        numbers = np.zeros(len(home), np.int32)
-        shared = np.zeros((len(home), self.settings.folds + 2), np.int32)
-        ours = self._histories(shard)
-        order = np.argsort(home, kind="stable")
-        for start, end in zip(blocks.run_starts(home[order]), blocks.run_ends(home[order]), strict=True):
-            chosen, other = order[start : end + 1], int(home[order[start]])
-            ids, theirs = self.workspace.read("user-ids", other)["id"], self._histories(other)
-            user, friend = links["user"][chosen], blocks.positions_in(links["friend"].take(chosen), ids)
-            numbers[chosen] = friend + self.plan.first_user[other]
-            # Walk the shorter history and search the longer, so that a giant user costs no more than their friends.
-            walk = ours["length"][user] <= theirs["length"][friend]
-            shared[chosen[walk]] = self._agreements(ours, user[walk], theirs, friend[walk])
-            shared[chosen[~walk]] = self._agreements(theirs, friend[~walk], ours, user[~walk])
-        return numbers, shared
+        friends = blocks.take(given["friends"], np.argsort(given["friends"]["number"]))
+        length, rows = friends["length"], given.pop("histories")
+        theirs = blocks.take(rows, np.argsort(rows["key"], kind="stable"))
+        theirs["key"] = np.repeat(np.arange(len(length)) << 32, length) | theirs["key"] & 0xFFFFFFFF
+        theirs |= {"start": length.cumsum() - length, "length": length}
+        ours, user, friend = self._histories(shard), links["user"], blocks.positions_in(links["friend"], friends["id"])
+        # Walk the shorter history and search the longer, so that a giant user costs no more than their friends.
+        walk = ours["length"][user] <= length[friend]
+        shared = np.zeros((len(user), self.settings.folds + 2), np.int32)
+        shared[walk] = self._agreements(ours, user[walk], theirs, friend[walk])
+        shared[~walk] = self._agreements(theirs, friend[~walk], ours, user[~walk])
+        return friends["number"][friend], shared
 
     def _histories(self, shard: int) -> Block:
         """A shard's rows by user and item, and each user's `start` and `length` among them."""
@@ -76,7 +87,7 @@ class Trust(MapWork):
         for batch in blocks.batches(length, LOOKUPS_AT_ONCE):
             links, lengths = order[batch], length[batch]
             link = np.repeat(np.arange(len(links)), lengths)
-            row = np.arange(len(link)) + (start[batch] - (lengths.cumsum() - lengths))[link]
+            row = blocks.run_positions(start[batch], lengths)
             wanted = (owner[links].astype(np.int64) << 32)[link] | walked["key"][row] & 0xFFFFFFFF
             match = np.searchsorted(searched["key"], wanted).clip(max=len(searched["key"]) - 1)
             both = np.flatnonzero(searched["key"][match] == wanted)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from features.core.dates import DAY
+from models.data.caching import once_for_each
+from models.data.log import EVENTS_AT_ONCE
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context
@@ -21,14 +23,29 @@ class Clock(NamedTuple):
     start: Any  # [1], the view's end in seconds since a Monday began
 
 
-def clock_of(view: View, node: np.ndarray, time: np.ndarray, nodes: int) -> Clock:
-    """From events on these nodes at these seconds since the view's end."""
-    start, lifts = (view.end + 3 * DAY) % WEEK, []  # 1970 began on a Thursday
-    for part, parts in zip(_parts(time + start), (PARTS, 2), strict=True):
-        counts = np.bincount(node * np.int64(parts) + part.astype(np.int64), minlength=nodes * parts).reshape(-1, parts)
-        usual = (counts.sum(0) + 1) / (len(node) + parts)
-        lifts.append(np.log((counts + PRIOR * usual) / (counts.sum(1, keepdims=True) + PRIOR) / usual))
-    return Clock(np.hstack(lifts).astype(np.float32), np.array([start], np.float32))
+@once_for_each
+def item_counts(view: View) -> np.ndarray:
+    """`[I, PARTS + 2]`: each item's events in each part of the day, then on weekdays and at weekends."""
+    log, counts = view.event_log, np.zeros((view.problem.items, PARTS + 2), np.float32)
+    for first in range(0, len(log.item), EVENTS_AT_ONCE):
+        some = slice(first, first + EVENTS_AT_ONCE)
+        part, weekend = _parts(np.floor(log.time[some] + _start(view)).astype(np.int64))
+        for column in (part, PARTS + weekend):
+            np.add.at(counts.ravel(), log.item[some] * np.int64(PARTS + 2) + column, np.float32(1))
+    return counts
+
+
+def clock_of(view: View, counts: np.ndarray) -> Clock:
+    """From any nodes' `counts`, in the form of `item_counts`."""
+    lifts = []
+    for each in np.split(counts, [PARTS], 1):
+        usual = ((each.sum(0, np.float64) + 1) / (each.sum(dtype=np.float64) + each.shape[1])).astype(np.float32)
+        lifts.append(np.log((each + PRIOR * usual) / (each.sum(1, keepdims=True) + PRIOR) / usual))
+    return Clock(np.hstack(lifts).astype(np.float32), np.array([_start(view)], np.float32))
+
+
+def _start(view: View) -> float:
+    return (view.end + 3 * DAY) % WEEK  # 1970 began on a Thursday
 
 
 def busy_now(clock: Clock, context: Context, rows: tf.Tensor, items: tf.Tensor, name: str) -> dict[str, tf.Tensor]:

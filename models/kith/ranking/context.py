@@ -9,8 +9,8 @@ from models.data.view import ROLE, TIME
 from models.framework import tf
 from models.kith.ranking.filters import Filters
 from models.kith.ranking.tables import Tables
-from models.layers import top_k
 from models.layers.edges import Edges
+from models.layers.reach import Distinct, Sums
 from models.layers.walks import WeightedNodes
 from models.query import Query
 
@@ -64,6 +64,13 @@ class Context:
             for name, (rate, count) in FADINGS.items()
         }
 
+    @cached_property
+    def latest_of_recent(self) -> tf.Tensor:
+        """For each of the `faded` recent items, its weight among the latest."""
+        recent, (rate, count) = self.faded["recent"], FADINGS["latest"]
+        later = tf.cast(Edges(*recent).ranks(), tf.float32)
+        return recent._replace(weights=tf.where(later < count, rate**later, 0.0)).shares().weights
+
     def liked(self, count: int) -> WeightedNodes:
         """Each query's latest `count` distinct items. A query's weights are equal, and sum to 1."""
         own = Edges.all(self.query.history).first(count)
@@ -78,21 +85,22 @@ class Context:
 
     def own(self, values: Mapping[str, tf.Tensor]) -> Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]:
         """A function from `rows [B]` and `items [B, N]` to each of `values [E]`, summed over that query and item."""
-        slots, group, count = self._slots
-        sums = tf.math.unsorted_segment_sum(tf.stack(list(values.values()), 1), group, count)
+        pairs = self._pairs
+        sums = tf.math.unsorted_segment_sum(tf.stack(list(values.values()), 1), pairs.numbers, pairs.count + 1)
 
         def read(rows: tf.Tensor, items: tf.Tensor) -> dict[str, tf.Tensor]:
-            found = tf.gather(tf.transpose(sums), top_k.take(slots, items, rows), axis=1)
+            found = tf.transpose(tf.gather(sums, pairs.find(rows, items)), [2, 0, 1])
             return dict(zip(values, tf.unstack(found, len(values)), strict=True))
 
         return read
 
     @cached_property
-    def _slots(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The distinct pairs in the `log`, numbered from 1: by cell `[Q, I]`, by event, and how many there are."""
-        cells, group = tf.unique(self.log.owner * self.items + self.log.target)
-        slots = tf.scatter_nd(cells[:, None], tf.range(tf.size(cells)) + 1, [self.log.size * self.items])
-        return tf.reshape(slots, [-1, self.items]), group + 1, tf.size(cells) + 1
+    def _pairs(self) -> Distinct:
+        return Distinct(self.log.owner, self.log.target)
+
+    def own_sums(self, values: tf.Tensor) -> Sums:
+        """`values [E]` of the `log`, summed over each query and item."""
+        return WeightedNodes(*self.log[:3], values).sums(self.items)
 
 
 def products(

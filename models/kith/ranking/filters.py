@@ -6,15 +6,20 @@ A vote is a weight for each of a few other users, applied to `N`; nothing user-b
 
 from typing import NamedTuple
 
+import numpy as np
+
+from models.data.sizes import are_peers_scanned
 from models.data.taste import RIDGE, USER_POWER
 from models.data.view import MUTUAL, WEIGHT
 from models.framework import tf
 from models.kith.ranking.tables import UNSEEN, Tables
-from models.layers import top_k
 from models.layers.edges import Edges
 from models.layers.products import dot
+from models.layers.reach import Sums
 from models.layers.walks import LONGEST, Step, WeightedNodes
 from models.query import Query
+from models.retrieval.index import Index, build_index, search
+from models.retrieval.pools import Pool
 
 BANDS = (16, 64)  # the leading axes of the low-rank filter are signals of their own
 PEERS, ACQUAINTANCES = 256, 64  # the most alike users, and friends of friends, who vote
@@ -24,8 +29,12 @@ SOLVER_STEPS = 3
 
 
 class Vote(NamedTuple):
-    counts: tf.Tensor  # [Q, I], still to be multiplied by each item's scale in `N`
+    counts: Sums  # still to be multiplied by each item's scale in `N`
     size: tf.Tensor  # [Q], the votes' root mean square if no two voters agreed
+
+
+def filter_index(tables: Tables, popularity: np.ndarray) -> Index:
+    return build_index(np.column_stack([np.asarray(tables.item_axes), np.asarray(tables.prior)]), popularity)
 
 
 class Filters:
@@ -39,18 +48,21 @@ class Filters:
         self._tables, self._without, self._homophily = tables, without, homophily
         self._user_count, self._item_count = tables.user_scale.shape[0], tables.item_scale.shape[0]
         self._liked, self._circle = self._own_items(query), self._own_circle(query)
-        self._overlap = self._reach(self.items, tables.item_users, tables.item_scale) * tables.user_scale
-        peers = self._heaviest(self._overlap, query.user, PEERS)
-        likeness = self._likeness(peers)
+        self._overlap = self._reach(self.items, tables.walks.item_users, tables.item_scale).times(tables.user_scale)
+        peers = WeightedNodes.padded(*self._overlap.heaviest(PEERS, query.user))
+        peers = self._others(peers, peers.weights)
+        likeness = self._likeness(peers, peers.weights)
         self._closest = tf.stop_gradient(tf.maximum(_highest(likeness, peers), 0.0)) + 1e-9
 
         closeness = tf.square(tf.square(likeness / tf.gather(self._closest, peers.rows)))
         self._votes = self._poll(peers, {"two_hop": peers.weights, "neighbours": closeness})
         if "friends" not in without:
-            self._votes |= self._social_poll(self.friends, "friends")
+            self._votes |= self._social_poll(self.friends, self.friends.read(self._overlap), "friends")
         if "friends_of_friends" not in without:
-            further = self._reach(self.friends, tables.circles, tables.circle_scale) * tables.circle_scale
-            self._votes |= self._social_poll(self._heaviest(further, query.user, ACQUAINTANCES), "friends_of_friends")
+            reached = self._reach(self.friends, tables.walks.circles, tables.circle_scale).times(tables.circle_scale)
+            further = WeightedNodes.padded(*reached.heaviest(ACQUAINTANCES, query.user))
+            overlap = further.read(self._overlap)
+            self._votes |= self._social_poll(self._others(further, overlap), overlap, "friends_of_friends")
 
         self._taste = self.items.summed(tables.item_axes) / (tables.power + RIDGE)
         self._taste_size = self.size(self._taste)
@@ -59,7 +71,7 @@ class Filters:
         # is the two-hop walk, so the walk minus its part on the leading axes completes the auto-encoder.
         self._tail = 1 / (RIDGE + tables.power[-1] / 2) / self._taste_size
         if "two_hop" in self._votes:
-            shape = [peers.size, min(PEERS, self._user_count)]
+            shape = [peers.size, tf.size(peers.nodes) // tf.maximum(peers.size, 1)]
             axes = tf.cast(tf.gather(tables.user_axes, tf.reshape(peers.nodes, shape)), tf.float32)
             self._blend -= (self._tail * tables.axes_unit)[:, None] * tf.matmul(
                 tf.reshape(peers.weights, shape)[:, None], axes
@@ -86,21 +98,33 @@ class Filters:
         self.friends = WeightedNodes(circle.size, circle.owner, circle.target, weights)
         return count
 
-    def retrieval(self) -> tf.Tensor:
-        """`[Q, I]`: a fixed blend of the filters, which picks the candidates."""
-        tables, votes = self._tables, self._votes
+    def retrieval(self, pool: Pool) -> tf.Tensor:
+        """`[Q, P]`: a fixed blend of the filters, which picks the candidates."""
+        tables = self._tables
+        voted = [pool.sums(self._votes[name].counts) * share[:, None] for name, share in self._shares().items()]
+        scores = pool.products(self._blend, tables.item_axes) + pool.column(tables.prior)
+        return scores + tf.add_n(voted) * pool.column(tables.item_scale) if voted else scores
+
+    def proposals(self, index: Index, count: tf.Tensor) -> list[tf.Tensor]:
+        """Where the best of `retrieval` lie in a large catalogue."""
+        found = search(index, tf.pad(self._blend, [[0, 0], [0, 1]], constant_values=1), count)
+        for name in self._shares():
+            votes = self._votes[name].counts.times(self._tables.item_scale)
+            found.append(votes.best(count if name == "two_hop" else count // 4))
+        return found
+
+    def _shares(self) -> dict[str, tf.Tensor]:
+        """Each `[Q]`: the votes' weights in `retrieval`."""
+        votes = self._votes
         shares = {
             name: share * self._homophily / votes[name].size for name, share in SOCIAL_SHARES.items() if name in votes
         }
-        shares |= {"two_hop": self._tail} if "two_hop" in votes else {}
-        voted = [votes[name].counts * share[:, None] for name, share in shares.items()]
-        scores = tf.matmul(self._blend, tables.item_axes, transpose_b=True) + tables.prior
-        return scores + tf.add_n(voted) * tables.item_scale if voted else scores
+        return shares | ({"two_hop": self._tail} if "two_hop" in votes else {})
 
     def responses(self, rows: tf.Tensor, items: tf.Tensor) -> dict[str, tf.Tensor]:
         """Each `[B, N]`, relative to its size. The first is the user's own part of the blend."""
         tables, scale = self._tables, tf.gather(self._tables.item_scale, items)
-        votes = {name: top_k.take(vote.counts, items, rows) * scale for name, vote in self._votes.items()}
+        votes = {name: vote.counts.at(rows, items) * scale for name, vote in self._votes.items()}
         queries = {"blend": self._blend} | {name: query / self.size(query)[:, None] for name, query in self._bands()}
         products = tf.matmul(tf.gather(tables.item_axes, items), tf.gather(tf.stack(list(queries.values()), 2), rows))
         responses = dict(zip(queries, tf.unstack(products, axis=2), strict=True))
@@ -146,27 +170,26 @@ class Filters:
             direction = rest + size / (previous + 1e-12) * direction
         return solution
 
-    def _heaviest(self, weights: tf.Tensor, users: tf.Tensor, count: int) -> WeightedNodes:
-        """The heaviest other users. One with exactly the query's items has nothing to add, and would drown the rest."""
-        others = WeightedNodes.heaviest(weights, users, count)
-        own = tf.gather(self.items.total(tf.square(self.items.weights)), others.rows)
-        theirs = tf.gather(self._tables.energy, others.nodes)
-        distance = own + theirs - 2 * others.read(self._overlap)
-        return others.only((distance > 1e-4 * own) | (own == 0))
+    def _others(self, users: WeightedNodes, overlap: tf.Tensor) -> WeightedNodes:
+        """A user with exactly the query's items has nothing to add, and would drown the rest."""
+        own = tf.gather(self.items.total(tf.square(self.items.weights)), users.rows)
+        distance = own + tf.gather(self._tables.energy, users.nodes) - 2 * overlap
+        return users.only((distance > 1e-4 * own) | (own == 0))
 
-    def _likeness(self, others: WeightedNodes) -> tf.Tensor:
+    def _likeness(self, users: WeightedNodes, overlap: tf.Tensor) -> tf.Tensor:
         """Proportional to the cosine of each user with their query."""
-        return others.read(self._overlap) * tf.gather(self._tables.likeness_scale, others.nodes)
+        return overlap * tf.gather(self._tables.likeness_scale, users.nodes)
 
-    def _reach(self, start: WeightedNodes, graph: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-        return Step(start, graph, self._user_count).spread(start.weights * tf.gather(scale, start.nodes))
+    def _reach(self, start: WeightedNodes, graph: tf.Tensor, scale: tf.Tensor) -> Sums:
+        step = Step(start, graph, self._user_count, are_peers_scanned(self._user_count))
+        return step.spread(start.weights * tf.gather(scale, start.nodes))
 
-    def _social_poll(self, voters: WeightedNodes, name: str) -> dict[str, Vote]:
-        alike = self._likeness(voters) / tf.gather(self._closest, voters.rows)
+    def _social_poll(self, voters: WeightedNodes, overlap: tf.Tensor, name: str) -> dict[str, Vote]:
+        alike = self._likeness(voters, overlap) / tf.gather(self._closest, voters.rows)
         return self._poll(voters, {name: voters.weights, f"alike_{name}": voters.weights * alike})
 
     def _poll(self, voters: WeightedNodes, weightings: dict[str, tf.Tensor]) -> dict[str, Vote]:
-        step = Step(voters, self._tables.user_items, self._item_count)
+        step = Step(voters, self._tables.walks.user_items, self._item_count)
         scale, energy = (tf.gather(table, voters.nodes) for table in (self._tables.user_scale, self._tables.energy))
         return {
             name: Vote(step.spread(weights * scale), self._root_mean(voters.total(tf.square(weights) * energy)))

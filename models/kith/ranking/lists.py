@@ -7,15 +7,17 @@ import numpy as np
 
 from features.core.dataset import GOAL
 from features.core.graph import Graph
+from models.data.listing import listing_order
 from models.data.problem import Problem
 from models.data.requests import Request, UserTables, moments, user_tables
 from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.chunks import in_chunks
+from models.layers.reach import Distinct
 from models.query import build_query, owned_cells, take_rows
 from models.recommender import Encoding, Recommender
-from models.retrieval import pick_candidates
+from models.retrieval.candidates import Allowed, pick_candidates
 from models.tasks.metrics import sample
 from models.tracing import any_length, as_tensors
 
@@ -87,8 +89,9 @@ class ListMaker:
         self, view: View, tables: Any, listed: np.ndarray, questions: list[Questions], width: int | None
     ) -> Iterator[tuple[np.ndarray, Lists]]:
         """For each set of questions, the items and the lists. Without a `width`, those are just the candidates."""
-        users = user_tables(view, view.problem.owned(view.events), self._model.log_length)
-        stored = as_tensors((tables, users, top_k.unlisted(listed)))
+        theirs = view.only(np.concatenate([asked.request.user for asked in questions]))
+        users, order = user_tables(theirs, None, self._model.reading), listing_order(listed, view.popularity)
+        stored = as_tensors((tables, self._model.index(tables, view), users, top_k.unlisted(listed), order))
         for asked in questions:
             shape = asked.size, RANDOM_NEGATIVES
             drawn = np.random.default_rng(0).choice(np.flatnonzero(listed) if width and listed.any() else 1, shape)
@@ -101,30 +104,32 @@ class ListMaker:
 
     def _lists(
         self,
-        stored: tuple[Any, UserTables, tf.Tensor],
+        stored: tuple[Any, Any, UserTables, tf.Tensor, tf.Tensor],
         request: Request,
         targets: Graph,
         drawn: tf.Tensor,
         options: tf.Tensor,
     ) -> Any:
-        (tables, users, unlisted), model = stored, self._model
+        (tables, index, users, unlisted, order), model = stored, self._model
 
         def chunk(asking: tf.Tensor, drawn: tf.Tensor) -> tuple[tf.Tensor, ...]:
             asked, right = take_rows(request, asking), graphs.all_neighbours(targets, asking).nodes
             encoding = Encoding(tables, model.encode_query(tables, build_query(users.profiles, asked)))
             barred = owned_cells(users.owned, asked, tf.zeros_like(asking) + options[1] > 0)
             count = tf.zeros_like(asking) + model.candidates
-            items = pick_candidates(model.retrieve(encoding), count, unlisted[None], barred)
+            items = pick_candidates(
+                model.retrieve(encoding, index), count, Allowed(model.problem.items, unlisted, order, barred)
+            )
             wanted = tf.concat([items, right], 1)
-            owned = tf.scatter_nd(barred, tf.ones_like(barred[:, 0], tf.uint8), [tf.size(asking), unlisted.shape[0]])
-            unusable = tf.reduce_any(drawn[..., None] == wanted[:, None], 2) | (top_k.take(owned, drawn) > 0)
+            rows, owned = tf.range(tf.size(asking)), Distinct(barred[:, 0], barred[:, 1])
+            unusable = tf.reduce_any(drawn[..., None] == wanted[:, None], 2) | (owned.find(rows, drawn) < owned.count)
             items = tf.concat([items, tf.where(unusable, 0, drawn)], 1)
             hits = tf.reduce_any(items[..., None] == right[:, None], 2) & (items > 0)
             # The targets first, then a uniform sample of the rest.
             lots = tf.random.stateless_uniform(tf.shape(items), [asking[0], 0]) + tf.cast(hits, tf.float32)
             kept = tf.math.top_k(tf.where(items > 0, lots, -1.0), tf.minimum(options[0], tf.shape(items)[1])).indices
             items = top_k.take(items, kept)
-            signals = self._signals(encoding, tf.range(tf.size(asking)), items)
+            signals = self._signals(encoding, rows, items)
             return items, top_k.take(hits, kept), tf.cast(tf.round(tf.clip_by_value(signals, -63, 63) / UNIT), tf.int16)
 
         return in_chunks(chunk, model.capacity.queries, tf.range(tf.size(request.user)), drawn)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from features.core.dataset import TRAIN
 from models.data.folds import Fold, new_item_folds
 from models.data.problem import Problem
-from models.data.requests import NOTHING, Request, user_tables
+from models.data.requests import Reading, Request, user_tables
+from models.data.sizes import are_peers_scanned, is_large, is_scanned
+from models.data.threads import release_memory
 from models.data.view import View
 from models.framework import tf
-from models.kith.network import SignalNetwork, joined
+from models.kith.network import SignalNetwork, joined, learning_folds
 from models.kith.ranking.context import LOG_LENGTH, Context
-from models.kith.ranking.filters import Filters
+from models.kith.ranking.filters import Filters, filter_index
 from models.kith.ranking.homophily import homophily
 from models.kith.ranking.lists import UNIT, ListMaker, Lists, timed_questions, user_questions
 from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items
@@ -25,12 +28,15 @@ from models.layers import graphs, top_k
 from models.layers.chunks import in_chunks
 from models.layers.noise import Noise
 from models.query import Query, build_query
-from models.recommender import Capacity, Encoding, Explanation, Prediction, Source, strongest
+from models.recommender import Capacity, Encoding, Explanation, Prediction, strongest
+from models.retrieval.index import Index
+from models.retrieval.pools import Pool, Source
 from models.tasks import metrics
 from models.tracing import as_tensors, traced
 from models.trainable import Losses, Validation
 
 CELLS_AT_ONCE = 1 << 20  # queries in a block times nodes, which sets the size of each filter
+REACHING_AT_ONCE = 12  # queries, where the nodes are too many to scan: those that they reach then stay in the cache
 TIMED_LISTS, TIMED_WIDTH = 45_000, 64  # a next-event list has one target, so many short ones teach most
 TIMED_RIDGE = 6  # times the ridge, as there are about three times as many signals
 VALIDATION_EVENTS = 5000
@@ -39,6 +45,7 @@ VALIDATION_EVENTS = 5000
 class Nodes(NamedTuple):
     shared: Tables
     groups: dict[str, Any]  # each group's own tables, by its name
+    by_axes: Index
 
 
 class Queries(NamedTuple):
@@ -50,35 +57,62 @@ class Kith(SignalNetwork):
     Settings = RankingSettings
 
     def __init__(self, problem: Problem, settings: RankingSettings) -> None:
-        view = View(problem, problem.dataset.train_view)
         groups = [group for kind in SIGNALS if kind.name not in settings.without and (group := kind(problem)).applies()]
-        alike, tables = homophily(view), as_tensors(_tables(view, settings, groups))
-        log_length = LOG_LENGTH if any(group.reads_log for group in groups) else 0
-        nobody = build_query(user_tables(view, NOTHING, log_length).profiles, Request.of(np.zeros(1)))
+        reading = Reading(1, LOG_LENGTH if any(group.reads_log for group in groups) else 0)
+        # The signals' names follow from any view's tables. Those of the first fold are the first that training needs.
+        alike, fold = homophily(View(problem, problem.dataset.train_view)), learning_folds(problem)[0]
+        view = fold.view()
+        tables = _tables(view, settings, groups)
+        nobody = build_query(user_tables(view.only(np.zeros(1, int)), None, reading).profiles, Request.of(np.zeros(1)))
         names = _features(
             Encoding(tables, _respond(tables, nobody, settings, groups, alike)), nobody.user, nobody.user[None]
         )
-        super().__init__(problem, settings, tables, list(names), 1)
-        self.homophily, self.groups, self.log_length = alike, groups, log_length
+        super().__init__(problem, settings, list(names), 1)
+        self.homophily, self.groups = alike, groups
+        # Keras would wrap each record that an attribute holds.
+        object.__setattr__(self, "reading", reading)
+        object.__setattr__(self, "_first_fold", {(fold.number, fold.before): (view, tables)})
         self.answers_blank = problem.dataset.timed
-        self.capacity = Capacity(32_768, int(np.clip(CELLS_AT_ONCE // (problem.users + problem.items), 16, 128)), 128)
+        queries = int(np.clip(CELLS_AT_ONCE // (problem.users + problem.items), 16, 128))
+        scanned = is_scanned(problem.items) and are_peers_scanned(problem.users)
+        self.capacity = Capacity(32_768, queries if scanned else REACHING_AT_ONCE, 128)
         self._make_lists = ListMaker(self, self.signals)
 
-    def build_tables(self, view: View) -> Nodes:
+    def tables(self, view: View) -> Nodes:
+        self._first_fold.clear()
+        release_memory()
         return _tables(view, self.settings, self.groups)
+
+    def index(self, nodes: Nodes, view: View) -> Index:
+        return nodes.by_axes
 
     def encode_query(self, nodes: Nodes, query: Query, noise: Noise | None = None) -> Queries:
         return _respond(nodes, query, self.settings, self.groups, self.homophily)
 
-    def retrieve(self, encoding: Encoding) -> list[Source]:
+    def retrieve(self, encoding: Encoding, index: Index) -> list[Source]:
         """The filters have nothing to say of an item with no events, so among those the best fit comes first."""
         filters, responses = encoding.queries
-        sources, taste = [source for response in responses for source in response.sources()], filters.retrieval()
-        if fits := [response.fit() for response in responses if response.fit]:
-            fit = math.prod(fits[1:], start=fits[0])
-            sources.append(Source(fit * (1 + encoding.nodes.shared.item_signals["popularity"]), 0.3))
-            taste += 1e-4 * fit
-        return [*sources, Source(taste, 0.6 if self.problem.dataset.timed else 1.0)]
+        sources = [source for response in responses for source in response.sources()]
+        fits = [response.fit() for response in responses if response.fit]
+        popularity = encoding.nodes.shared.item_signals["popularity"]
+
+        @cache
+        def fit(pool: Pool) -> tf.Tensor:
+            return math.prod((each.score(pool) for each in fits[1:]), start=fits[0].score(pool))
+
+        def taste(pool: Pool) -> tf.Tensor:
+            return filters.retrieval(pool) + 1e-4 * fit(pool) if fits else filters.retrieval(pool)
+
+        if fits:
+            sources.append(
+                Source(
+                    lambda pool: fit(pool) * (1 + pool.column(popularity)),
+                    lambda count: [items for each in fits for items in each.propose(count)],
+                    0.3,
+                )
+            )
+        share = 0.6 if self.problem.dataset.timed else 1.0
+        return [*sources, Source(taste, lambda count: filters.proposals(index, count), share)]
 
     def forward(self, encoding: Encoding, rows: tf.Tensor, items: tf.Tensor, noise: Noise | None = None) -> Prediction:
         return self.predict_from(self.signals(encoding, rows, items))
@@ -113,12 +147,15 @@ class Kith(SignalNetwork):
 
     def fold_examples(self, fold: Fold, most: int) -> tuple[Lists, int, int]:
         """A list for each question whose candidates hold one of its targets."""
-        view, timed = fold.view(), self.problem.dataset.timed
-        questions = [user_questions(self.problem, fold.rows, most)]
-        if timed:
-            questions = list(timed_questions(view, fold.rows, min(most, self.most_examples * 2 // 5)))
+        built, timed = self._first_fold.pop((fold.number, fold.before), None), self.problem.dataset.timed
+        view, tables = built or (view := fold.view(), self.tables(view))
+        if timed:  # several slices of time teach more than one, but in large data each one's tables take minutes
+            share = 1 if is_large(len(self.problem.splits)) else 0.4
+            questions = list(timed_questions(view, fold.rows, min(most, int(self.most_examples * share))))
+        else:
+            questions = [user_questions(self.problem, fold.rows, most)]
         listed, width = view.listed if fold.new_items is None else fold.new_items, TIMED_WIDTH if timed else 160
-        found = (lists for _, lists in self._make_lists(view, self.build_tables(view), listed, questions, width))
+        found = (lists for _, lists in self._make_lists(view, tables, listed, questions, width))
         kept = joined([Lists(*(column[lists.label.any(1)] for column in lists)) for lists in found])
         return kept, sum(asked.size for asked in questions), int(sum(asked.targets.count.sum() for asked in questions))
 
@@ -179,8 +216,16 @@ class Kith(SignalNetwork):
 
 
 def _tables(view: View, settings: RankingSettings, groups: list[Signal]) -> Nodes:
-    shared = ranking_tables(view, settings)
-    return Nodes(shared, {group.name: group.build(view, shared) for group in groups})
+    """As tensors. Each part is converted as it is built, so that the whole is never held twice."""
+    shared = as_tensors(ranking_tables(view, settings))
+    index = as_tensors(filter_index(shared, view.popularity))
+    own = {}
+    for group in groups:
+        release_memory()
+        own[group.name] = as_tensors(group.build(view, shared))
+    view.forget("event_log")
+    release_memory()
+    return Nodes(shared, own, index)
 
 
 def _respond(nodes: Nodes, query: Query, settings: RankingSettings, groups: list[Signal], alike: float) -> Queries:

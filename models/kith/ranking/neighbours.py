@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from models.data.neighbours import Neighbours, list_width, strongest_entries
+from models.data.neighbours import Neighbours, strongest_products
+from models.data.sizes import is_large, list_width
 from models.data.spectrum import normalised
 from models.data.view import View
 from models.framework import tf
+from models.layers.reach import Reach, Sums
 from models.layers.walks import WeightedNodes
 
-WIDTH, PAIRS_AT_ONCE = 96, 1 << 22
+WIDTH = 96
 HEAVY_USER = 200  # one with more items says little about any two of them
+LARGE_USERS, LARGE_ITEMS = 128, 16  # in large data: about so many of an item's users count, and a user's latest items
 
 
 def shared_users(view: View, ends: np.ndarray, user_power: float, start_power: float, end_power: float) -> Neighbours:
@@ -24,27 +27,37 @@ def shared_users(view: View, ends: np.ndarray, user_power: float, start_power: f
     problem = view.problem
     light = (view.count("users", view.positive) <= HEAVY_USER)[problem.rows.user]
     starts = normalised(problem.matrix(view.positive & light), user_power, start_power).T.tocsr()
-    reached, width = normalised(problem.matrix(ends & light), user_power, end_power), list_width(problem.items, WIDTH)
-    pairs, found = starts.sign() @ np.diff(reached.indptr), []
-    for block in np.split(np.arange(problem.items), np.flatnonzero(np.diff(np.cumsum(pairs) // PAIRS_AT_ONCE)) + 1):
-        together = starts[block] @ reached
-        together.data[together.indices == np.repeat(block, np.diff(together.indptr))] = 0
-        found.append(strongest_entries(together, width))
-    return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+    reached = normalised(problem.matrix(ends & light), user_power, end_power)
+    if is_large(len(light)):
+        stride = np.repeat(-(-np.diff(starts.indptr) // LARGE_USERS), np.diff(starts.indptr))
+        starts.data *= stride * (_places(starts) % stride == 0)
+        reached.data *= _places(reached) < LARGE_ITEMS
+        starts.eliminate_zeros()
+        reached.eliminate_zeros()
+    return strongest_products(starts, reached, list_width(problem.items, WIDTH), problem.workers)
 
 
-def spread(
-    start: WeightedNodes, lists: Neighbours, targets: int, transform: Callable[..., Any] = tf.identity
-) -> tf.Tensor:
-    """`[Q, targets]`: the sum of the lists of each query's nodes, times the nodes' weights. It has no gradient."""
-    reached, weights = tf.gather(lists.nodes, start.nodes), transform(tf.gather(lists.weights, start.nodes))
-    sums = tf.raw_ops.RaggedBincount(
-        splits=tf.searchsorted(start.rows, tf.range(start.size + 1), out_type=tf.int64) * reached.shape[1],
-        values=tf.reshape(reached, [-1]),
-        size=targets,
-        weights=tf.reshape(weights * start.weights[:, None], [-1]),
-    )
-    return tf.stop_gradient(tf.ensure_shape(sums, [None, targets]))
+def _places(matrix: sp.csr_array) -> np.ndarray:
+    """Each entry's place in its row."""
+    return np.arange(matrix.nnz, dtype=matrix.indptr.dtype) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
+
+
+class Spread:
+    """The lists of each query's nodes, whose entries are among `targets` nodes. See `Reach` for `whole`."""
+
+    def __init__(self, start: WeightedNodes, lists: Neighbours, targets: int, whole: bool | None = None) -> None:
+        self._start, self._weights = start, tf.gather(lists.weights, start.nodes)
+        self._reach = Reach(start.size, start.rows, tf.gather(lists.nodes, start.nodes), targets, whole)
+
+    def sums(self, weights: tf.Tensor | None = None, transform: Callable[..., Any] = lambda each: each) -> Sums:
+        """The sum of the lists, times the nodes' own weights or these `weights [E]`. It has no gradient."""
+        return self._reach.sums(
+            transform(self._weights) * (self._start.weights if weights is None else weights)[:, None]
+        )
+
+
+def spread(start: WeightedNodes, lists: Neighbours, targets: int, whole: bool | None = None) -> Sums:
+    return Spread(start, lists, targets, whole).sums()
 
 
 def divided(matrix: sp.csr_array, row_power: float, column_power: float) -> sp.csr_array:

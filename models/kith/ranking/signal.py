@@ -11,7 +11,7 @@ from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context
 from models.kith.ranking.tables import Tables
-from models.recommender import Source
+from models.retrieval.pools import Source
 
 Features = dict[str, tf.Tensor]  # each [B, N], by the signal's name
 
@@ -22,8 +22,8 @@ class Response(NamedTuple):
     features: Callable[[tf.Tensor, tf.Tensor], Features]  # of the queries `rows [B]` with `items [B, N]`
     facts: Mapping[str, tf.Tensor] = {}  # each [Q]
     sources: Callable[[], Sequence[Source]] = lambda: ()
-    # [Q, I], not negative: how well an item's attributes fit. The groups' product finds the items that have no events.
-    fit: Callable[[], tf.Tensor] | None = None
+    # Its scores are above 0: how well an item's attributes fit. The groups' product finds items that have no events.
+    fit: Callable[[], Source] | None = None
 
 
 class Signal(ABC):

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from models.data.spectrum import normalised, spectrum, unit_rows
-from models.kith.least_squares import alternate
+from models.kith.least_squares import alternate, solve
 
 TASTE_RANK, RESIDUAL_RANK = 24, 16
 OPINION_SHRINKAGE, CIRCLE_SHRINKAGE = 8, 2
@@ -46,4 +46,5 @@ def _factorised(residuals: sp.csr_array, item_count: np.ndarray) -> tuple[np.nda
     items = spectrum(normalised(residuals, 0.35, 0.35), RESIDUAL_RANK).right * ((item_count + 1) ** 0.2)[:, None]
     items *= 0.25 / np.sqrt(item_count @ np.square(items) / max(item_count.sum(), 1) + 1e-12)
     users = np.zeros((residuals.shape[0], RESIDUAL_RANK), np.float32)
-    return alternate(residuals, users, items.astype(np.float32), FACTOR_RIDGE, FACTOR_SWEEPS)
+    users, items = alternate(residuals, users, items.astype(np.float32), FACTOR_RIDGE, FACTOR_SWEEPS)
+    return solve(residuals, users, items, FACTOR_RIDGE), items

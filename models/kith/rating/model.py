@@ -59,7 +59,9 @@ class Kith(SignalNetwork):
         ratings = problem.rows.rating[problem.split(TRAIN)]
         labels, levels = problem.standardised(ratings), problem.standardised(rating_levels(ratings))
         signals = "base", "friends_who_rated", "friends_residual", *of_pair, *columns
-        super().__init__(problem, settings, as_tensors(tables), signals, len(levels))
+        super().__init__(problem, settings, signals, len(levels))
+        train_tables = as_tensors(tables)
+        self._train_tables = lambda: train_tables  # Keras would wrap each record that an attribute holds
         self.levels, self.level_labels = levels, level_labels(ratings)
         # The levels' overall shares, tilted by the biases' prediction, start about as well as the biases.
         shares = np.histogram(labels, np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf])[0] + 1.0
@@ -68,6 +70,9 @@ class Kith(SignalNetwork):
         self.offset.assign((np.log(shares) - labels.mean() * slope).astype(np.float32))
         self.slope.assign(slope)
         self._example_signals = any_length(self._pair_signals)
+
+    def tables(self, view: View) -> Tables:
+        return self._train_tables() if view.index == view.dataset.train_view else self.build_tables(view)
 
     def build_tables(self, view: View) -> Tables:
         return rating_tables(view, self.settings)[0]

@@ -13,10 +13,9 @@ from models.kith.ranking.context import Context, products
 from models.kith.ranking.neighbours import shared_users, spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
-from models.layers import top_k
 from models.layers.edges import Edges
 from models.layers.walks import WeightedNodes
-from models.recommender import Source
+from models.retrieval.pools import Source, summed
 
 MOST_TYPES = 6  # the commonest
 
@@ -61,14 +60,13 @@ class EventTypes(Signal):
         tastes = {f"low_rank_of_{name}": context.low_rank(start) for name, start in starts.items()}
 
         def features(rows: tf.Tensor, items: tf.Tensor) -> Features:
-            found = {name: 100 * top_k.take(walk, items, rows) for name, walk in walks.items()}
+            found = {name: 100 * walk.at(rows, items) for name, walk in walks.items()}
             found |= own(rows, items) | products(tastes, context.shared.item_axes, rows, items)
             return {name: compressed(values) for name, values in found.items()} | of_items(tables.columns, items)
 
         def sources() -> list[Source]:
             evidence = tf.cast(log.values[:, ROLE] == EVIDENCE, tf.float32) * 0.99**context.later
-            seen = tf.scatter_nd(tf.stack([log.owner, log.target], 1), evidence, [log.size, context.items])
-            return [Source(tf.add_n([seen, *walks.values()]), 0.5)]
+            return [summed([context.own_sums(evidence), *walks.values()], 0.5)]
 
         return Response(
             features, {f"events_of_{name}": tf.math.log1p(log.total(each)) for name, each in of_type.items()}, sources

@@ -12,7 +12,7 @@ from models.kith.ranking.clock import WEEK
 from models.kith.ranking.context import Context
 from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
-from models.recommender import Source
+from models.retrieval.pools import Source, summed
 
 DAYS = (0.1, 1, 7, 45)  # over which a visit fades
 
@@ -58,8 +58,7 @@ class Habits(Signal):
 
         def sources() -> list[Source]:
             habit = 0.03 + values["own_fading_0.97"] + hour + values["own_after_last"]
-            cells = tf.stack([log.owner, log.target], 1)
-            return [Source(tf.scatter_nd(cells, habit, [log.size, context.items]), 0.3)]
+            return [summed([context.own_sums(habit)], 0.3)]
 
         events, distinct = log.total(values["own_count"]), tf.cast(context.query.history.count, tf.float32)
         facts = {"events": tf.math.log1p(events), "novelty": tf.math.log((distinct + 1) / (events + 1))}

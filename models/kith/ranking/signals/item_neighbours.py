@@ -6,10 +6,9 @@ from models.data.neighbours import Neighbours
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context
-from models.kith.ranking.neighbours import shared_users, spread
+from models.kith.ranking.neighbours import Spread, shared_users, spread
 from models.kith.ranking.signal import Features, Response, Signal
 from models.kith.ranking.tables import Tables
-from models.layers import top_k
 
 OWN_ITEMS = 96  # the latest
 
@@ -30,16 +29,17 @@ class ItemNeighbours(Signal):
         return Nearest(*(shared_users(view, view.positive, *powers) for powers in ((0.1, 0.5, 0.5), (0.5, 1.0, 0.3))))
 
     def respond(self, tables: Nearest, context: Context) -> Response:
-        own, cosine = context.liked(OWN_ITEMS), tables.by_cosine
+        own = context.liked(OWN_ITEMS)
+        cosine = Spread(own, tables.by_cosine, context.items)
         walks = {
-            "item_cosine": spread(own, cosine, context.items),
-            "item_cosine_peak": spread(own, cosine, context.items, lambda weights: tf.square(tf.square(weights))),
-            "item_neighbour_share": spread(own, cosine, context.items, tf.sign),
+            "item_cosine": cosine.sums(),
+            "item_cosine_peak": cosine.sums(transform=lambda weights: tf.square(tf.square(weights))),
+            "item_neighbour_share": cosine.sums(transform=tf.sign),
             "item_walk": spread(own, tables.by_walk, context.items),
         }
 
         def features(rows: tf.Tensor, items: tf.Tensor) -> Features:
-            found = {name: top_k.take(walk, items, rows) for name, walk in walks.items()}
+            found = {name: walk.at(rows, items) for name, walk in walks.items()}
             found["item_cosine_peak"] **= 0.25
             return {name: tf.math.log1p(100 * values) for name, values in found.items()}
 

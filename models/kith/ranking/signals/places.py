@@ -7,8 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from models.data.attributes import places
-from models.data.neighbours import Neighbours, list_width
+from models.data.neighbours import Neighbours
 from models.data.problem import Problem
+from models.data.sizes import list_width
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context, products
@@ -16,7 +17,7 @@ from models.kith.ranking.neighbours import spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers import graphs
-from models.recommender import Source
+from models.retrieval.pools import Source, summed
 
 WIDTH, SURROUNDINGS = 192, 12  # an item's nearest others that retrieve, and that describe it
 OWN_PLACES = 64  # the user's latest
@@ -67,7 +68,8 @@ class Nearness(Signal):
             "spacing_nearby": np.log(apart[:, :SURROUNDINGS].mean(1) + 0.01),
             "spacing_around": np.log(apart[:, -1] + 0.01),
         }
-        surroundings = sum(shared.item_axes[column, :AXES] for column in close.T) / np.float32(close.shape[1])
+        axes = np.asarray(shared.item_axes)
+        surroundings = sum(axes[column, :AXES] for column in close.T) / np.float32(close.shape[1])
         points, given = (column.astype(np.float32) for column in self.places)
         return PlaceTables(
             points, given, Neighbours(nearest, (nearest > 0) / (apart + 0.3)), single(columns), surroundings
@@ -104,6 +106,10 @@ class Nearness(Signal):
             return found | {"low_rank_nearby": nearby} | of_items(tables.columns, items)
 
         def sources() -> list[Source]:
-            return [Source(spread(context.faded["latest"], tables.nearest, context.items), 0.4)] if timed else []
+            return [summed([spread(context.faded["latest"], tables.nearest, context.items)], 0.4)] if timed else []
 
-        return Response(features, {}, sources, lambda: tf.sqrt(spread(liked, tables.nearest, context.items)) + 0.01)
+        def fit() -> Source:
+            near = spread(liked, tables.nearest, context.items)
+            return Source(lambda pool: tf.sqrt(pool.sums(near)) + 0.01, lambda count: [near.best(2 * count)])
+
+        return Response(features, {}, sources, fit)
