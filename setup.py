@@ -6,7 +6,7 @@ PACKAGES = ("features", "kith", "models", "pipeline", "serving")
 
 setup(
     name="kith",
-    version="0.4.0",
+    version="0.5.0",
     description="From ratings and a trust graph to a served, explainable recommender",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

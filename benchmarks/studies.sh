@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # benchmarks/studies.sh DATASETS OUTPUT STUDY ...
 # Redo the studies of docs/results.md. DATASETS holds a folder for each dataset, with interactions.csv and trust.csv.
-# Studies: danser-epinions, gdsrec-ciao, hosr-yelp, danser, gdsrec, hosr, planted-rating, planted-ranking, kith-DATASET,
-# shuffled-DATASET, signals-DATASET.
+# Studies: danser-paper, gdsrec-paper, hosr-paper, danser-epinions, gdsrec-ciao, hosr-yelp, planted-rating,
+# planted-ranking, kith-DATASET, shuffled-DATASET, signals-DATASET.
 set -euo pipefail
 datasets=$1 output=$2
 
@@ -13,16 +13,15 @@ prepare() {
 
 compare() {
   echo "== $*"
-  python -m pipeline.compare --data "$data" --output "$output/$study/compare" --seeds 1 --graphs real "${shared[@]}" "$@"
+  python -m pipeline.compare --data "$data" --output "$output/$study/compare" --seeds 1 --graphs real "$@"
   cat "$output/$study/compare/results.csv" >> "$output/$study/all.csv"
 }
 
-sweeps() {
-  for sweep in "${@:2}"; do compare --models "$1" --sweep "$sweep"; done
+paper() {
+  python -m pipeline.train --model "$1" --data "$data" --output "$output/$study/run" --no-export --set preset=paper "${@:2}"
 }
 
 for study in "${@:3}"; do
-  shared=()
   rm -f "$output/$study/all.csv"
   case $study in
     danser-epinions)
@@ -37,24 +36,17 @@ for study in "${@:3}"; do
       prepare yelp
       compare --models hosr --seeds 3 --variants layers_1 layers_2 layers_4 last_layer mean_layers
       ;;
-    danser)
-      prepare filmtrust
-      compare --models danser --variants dual_emb dual_gcn user_gat item_gat fusion_{max,mean,concatenation,weights}
-      sweeps danser local_l1=0.01 dropout=0.5 width=20 neighbours=3 base=paper statistics=false
-      compare --models danser --variants paper --set epochs=10
+    danser-paper)
+      prepare epinions
+      paper danser batch_size=4096 policy_every=16 optimizer=adam learning_rate=0.005
       ;;
-    gdsrec)
-      prepare filmtrust
-      compare --models gdsrec --variants mean_pooling max_pooling no_social equal_trust raw_ratings absolute_buckets
-      sweeps gdsrec delta=0,2 'shares=[60,20,20]' base=paper statistics=false residual=false
-      compare --models gdsrec --variants paper --set width=64 hidden=64 epochs=4
+    gdsrec-paper)
+      prepare ciao
+      paper gdsrec batch_size=4096 width=64 hidden=64 learning_rate=0.001
       ;;
-    hosr)
-      prepare lastfm
-      compare --models hosr
-      shared=(--set width=10 pool=256)
-      compare --models hosr --variants all
-      sweeps hosr graph_dropout=0,0.6 dropout=0 loss=bpr
+    hosr-paper)
+      prepare yelp
+      paper hosr
       ;;
     planted-*)
       data=$output/$study/data

@@ -98,8 +98,8 @@ def _log(stored: Graph, request: Request) -> Graph:
     if not stored:
         return NOTHING
     events = Edges.of(stored, tf.convert_to_tensor(request.user))
-    if events.values.shape[1] < len(EVENT_COLUMNS):  # each is of type 0, and counts 1
-        values = tf.pad(tf.pad(events.values, [[0, 0], [0, 1]]), [[0, 0], [0, 1]], constant_values=1)
+    if (width := events.values.shape[1]) < len(EVENT_COLUMNS):  # see `View.log`: a goal, of type 0, that counts 1
+        values = tf.pad(tf.pad(events.values, [[0, 0], [TIME + 1 - width, 1]]), [[0, 0], [0, 1]], constant_values=1)
         events = events._replace(values=values)
     return (Edges.all(request.events).before(events) if request.events else events).graph()
 

@@ -63,12 +63,14 @@ class Recommender(Trainable):
         reading: How much of a stored user its queries hold.
         answers_blank: Whether the model has learned from users of whom nothing is known.
             If not, they get what is popular.
+        reads_graph_features: Whether it needs the prepared co-clicks, item histories or trust strengths.
     """
 
     capacity = Capacity()
     candidates: int | None = None
     latest, reading = 0, Reading()
     answers_blank = False
+    reads_graph_features = True
 
     def tables(self, view: View) -> Any:
         """The arrays and graphs that `encode` reads."""

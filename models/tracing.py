@@ -39,7 +39,14 @@ def any_length(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def as_tensors(arrays: Any) -> Any:
-    return tf.nest.map_structure(tf.convert_to_tensor, arrays)
+    return tf.nest.map_structure(_as_tensor, arrays)
+
+
+def _as_tensor(array: Any) -> tf.Tensor:
+    tensor = tf.convert_to_tensor(array)
+    if tensor is not array and tf.executing_eagerly():
+        tf.constant(())  # TensorFlow holds on to a second copy of the array until it next frees any tensor
+    return tensor
 
 
 def free_specs(tensors: Any) -> Any:

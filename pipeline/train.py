@@ -111,6 +111,7 @@ def train(
     job = TrainingJob(
         model, task or earlier.task or default_task(dataset), dataset, chosen, seed, output, watch, workers
     )
+    del dataset  # the job keeps what its model reads
     publication = Publication(earlier.refit if refit is None else refit, listed, export_to, keep, force)
     return job.run(resume, warm_start, publication if export else None, strategy, callbacks)
 

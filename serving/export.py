@@ -82,6 +82,7 @@ def _written(
         yield explaining
         release_memory()
         _write_scoring(served, feed, metadata, scoring)
+        served.store.free()
     yield scoring
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.bench import Bench
 from benchmarks.inputs import draw_users
@@ -15,6 +16,8 @@ from benchmarks.plan import Key
 from benchmarks.results import Figures
 from benchmarks.timing import called, repeated
 from features.core.limits import MAX_K, MAX_LIST
+from kith.versions import newest
+from pipeline.batch.scoring import list_items
 from pipeline.recommend import BLOCK_USERS
 from pipeline.runs.record import read_run
 from serving.catalogue_file import listed_items
@@ -79,18 +82,18 @@ def beside_implicit(bench: Bench, key: Key) -> Figures:
 
 
 def _rate(splits: Path, run: Path) -> Figures:
-    export, users = _export(run), pd.read_parquet(splits, columns=["user"])["user"].unique().to_numpy(object)
-    users = np.random.default_rng(0).permutation(users)[:RATED_USERS]
-    blocks = np.split(users, range(BLOCK_USERS, len(users), BLOCK_USERS))
-    return {
-        "rate": len(users) / statistics.median(repeated(lambda: [_top(export, block) for block in blocks], SECONDS))
-    }
+    """As `recommend` makes them, without its start-up and its files."""
+    export, users = _export(run, True), pd.read_parquet(splits, columns=["user"]).drop_duplicates()
+    asked = pa.table(users.sample(min(len(users), RATED_USERS), random_state=0).reset_index(drop=True))
+    blocks = [asked.slice(start, BLOCK_USERS) for start in range(0, len(asked), BLOCK_USERS)]
+    times = repeated(lambda: [list_items(export, block, K, ratings=False) for block in blocks], SECONDS)
+    return {"rate": len(asked) / statistics.median(times)}
 
 
-def _export(run: Path) -> "Export":
+def _export(run: Path, small_calls: bool = False) -> "Export":
     from serving.loading import Export
 
-    return Export.newest(run / "export")
+    return Export(newest(run / "export"), small_calls)
 
 
 def _top(export: "Export", users: np.ndarray, k: int = K) -> dict[str, np.ndarray]:

@@ -14,8 +14,8 @@ Train rows are hashed into folds 0 .. K-1, or cut into them by time if the data 
 fold K, so view `f` never holds a row of fold `f`. Users and items are numbered from 1; 0 stands for an unknown id.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -154,3 +154,11 @@ class Dataset:
         if self.fold_starts is not None and view < self.folds:
             return ~self.links.late & ~(self.links.timestamp >= self.fold_starts[max(view - 1, 0)])
         return ~self.links.late | (view == self.served_view)
+
+    def without_graph_features(self) -> Self:
+        """With no co-clicks or item histories, and every trust strength 1. They are a third of the data's memory."""
+        coclicks = CoClicks(*(column[:0].copy() for column in vars(self.coclicks).values()))
+        links = replace(self.links, strength=np.broadcast_to(np.int8(1), self.links.strength.shape))
+        return replace(
+            self, coclicks=coclicks, links=links, rows=replace(self.rows, by_item=self.rows.by_item[:0].copy())
+        )

@@ -38,6 +38,13 @@ class Graph(NamedTuple):
         extra = max(edges - len(self.owner), 0)
         return Graph(self.start, self.count, *(_extended(column, extra, column.dtype) for column in self[2:]))
 
+    def for_lookups(self) -> "Graph":
+        """In less memory, to be read a list at a time: with no owners, and with bytes for values that fit them."""
+        small = np.clip(self.values, -128, 127).astype(np.int8)
+        return self._replace(
+            owner=self.owner[:0].copy(), values=small if np.array_equal(small, self.values) else self.values
+        )
+
 
 class Bundles(NamedTuple):
     """Lists cut to one width, with 0 filling each list's last bundle.

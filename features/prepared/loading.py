@@ -34,6 +34,7 @@ def load(path: storage.Place) -> Dataset:
         for name in names:
             table[name] = _broadcast_if_constant(table[name])
     links["strength"] = links["strength"].astype(np.min_scalar_type(-links["strength"].max(initial=1) - 1))
+    links["reciprocal"] = _broadcast_if_constant(links["reciprocal"], axis=1)
     events["user"] = _shared(events["user"], rows["user"])
     global_mean = np.array(manifest["global_mean"], np.float32)
     extra = np.empty((len(links["user"]), len(manifest["settings"]["edge_features"])), np.float32)
@@ -127,8 +128,9 @@ def _shared(column: np.ndarray, other: np.ndarray) -> np.ndarray:
     return other if np.array_equal(column.view(bits), other.view(bits)) else column
 
 
-def _broadcast_if_constant(column: np.ndarray) -> np.ndarray:
-    return _shared(column, np.broadcast_to(column[:1].copy(), column.shape))  # a view would keep the whole alive
+def _broadcast_if_constant(column: np.ndarray, axis: int = 0) -> np.ndarray:
+    first = column[:, :1] if axis else column[:1]
+    return _shared(column, np.broadcast_to(first.copy(), column.shape))  # a view would keep the whole alive
 
 
 def _record(kind: Any, block: Block) -> Any:

@@ -66,15 +66,12 @@ class Reading(NamedTuple):
 
 def user_tables(view: View, owned: Graph | None, reading: Reading) -> UserTables:
     """Without `owned`, the users have just what the view holds, which their histories say."""
-    log = _by_user(view.log(reading.log_length)) if reading.log_length else NOTHING
+    log = as_tensors(view.log(reading.log_length).for_lookups()) if reading.log_length else NOTHING
     stored = profiles(view, view.roles, columns=reading.history_columns)
-    stored = as_tensors(stored._replace(history=_by_user(stored.history), friends=_by_user(stored.friends), log=log))
-    return UserTables(stored, stored.history if owned is None else _by_user(owned))
-
-
-def _by_user(graph: Graph) -> Graph:
-    """As tensors, without the edges' owners: a query reads one user's list at a time."""
-    return as_tensors(graph._replace(owner=graph.owner[:0].copy()))
+    stored = as_tensors(
+        stored._replace(history=stored.history.for_lookups(), friends=stored.friends.for_lookups(), log=log)
+    )
+    return UserTables(stored, stored.history if owned is None else as_tensors(owned.for_lookups()))
 
 
 def profiles(

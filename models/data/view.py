@@ -166,11 +166,14 @@ class View:
     def log(self, length: int) -> Graph:
         """Each user's latest `length` events, most recent first.
 
-        The values are the `EVENT_COLUMNS`, without the type and the count if the data has neither.
+        The values are the `EVENT_COLUMNS`, without the type and the count if the data has neither. If its events are
+        also all goals, they are just the times.
         """
         events, chosen = self.dataset.events, self._newest_first(self.events)
         plain = len(self.dataset.event_types.names) == 1 and events.count.min() == events.count.max() == 1
         values = self.event_values(chosen, TYPE if plain else len(EVENT_COLUMNS))
+        if plain and self.problem.event_roles.max() == GOAL:
+            values = values[:, TIME:]
         return Graph.of(self.problem.users, events.user[chosen], events.item[chosen], values, length)
 
     def _newest_first(self, events: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ def learning_folds(problem: Problem) -> list[Fold]:
 class SignalNetwork(Recommender):
     """Signals depend on the view alone, so each example's are computed once and every epoch reuses them."""
 
+    reads_graph_features = False
+
     def __init__(self, problem: Problem, settings: Any, signals: Sequence[str], outputs: int) -> None:
         super().__init__(problem, settings)
         self.candidates, self.signal_names = settings.candidates, tuple(signals)

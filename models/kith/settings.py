@@ -60,7 +60,7 @@ class RankingSettings(KithSettings):
     lists: int | None = Field(
         None, ge=1, description="The most lists to learn from; unset, 14,000 to 45,000 by the kind of data"
     )
-    rank: int = Field(256, ge=1, description="The rank of the low-rank filter")
+    rank: int = Field(256, ge=1, description="The rank of the low-rank filter; it narrows on large data")
     without: tuple[RankingSignals, ...] = Field((), description="Groups of signals to leave out")
 
     VARIANTS: ClassVar[dict[str, dict[str, Any]]] = {

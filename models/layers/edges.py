@@ -5,6 +5,7 @@ from typing import NamedTuple
 from features.core.graph import Graph
 from models.framework import tf
 from models.layers.graphs import edge_positions
+from models.layers.products import floats_at
 from models.layers.slices import node_count
 
 
@@ -20,7 +21,8 @@ class Edges(NamedTuple):
     def of(cls, graph: Graph, nodes: tf.Tensor) -> "Edges":
         """A row for each of `nodes`, with its list in `graph`."""
         owner, edges = edge_positions(graph, nodes)
-        return cls(tf.size(nodes), owner, tf.gather(graph.target, edges), tf.gather(graph.values, edges))
+        values = floats_at(graph.values, edges)  # see `Graph.for_lookups`
+        return cls(tf.size(nodes), owner, tf.gather(graph.target, edges), values)
 
     @classmethod
     def all(cls, graph: Graph) -> "Edges":

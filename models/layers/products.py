@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from models.data.biases import Biases
+from models.data.sizes import is_exact
 from models.framework import tf
 from models.layers.top_k import GROUP
 
@@ -29,9 +32,19 @@ class BiasTerms(NamedTuple):
         return cls((biases.mean + biases.user).astype("float32"), biases.item.astype("float32"))
 
 
+def halved(table: np.ndarray) -> np.ndarray:
+    """A table of many nodes in half the memory, with about three digits to a number. Read it with `floats_at`."""
+    return table if is_exact(len(table)) else table.astype(tf.bfloat16.as_numpy_dtype)
+
+
+def floats_at(table: tf.Tensor, nodes: tf.Tensor) -> tf.Tensor:
+    """The nodes' rows as float32, however the table stores them."""
+    return tf.cast(tf.gather(table, nodes), tf.float32)
+
+
 def dot(queries: tf.Tensor, keys: tf.Tensor, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
     """`[B, N]`: the products of `queries[rows]` with `keys[items]`, for `rows [B]` and `items [B, N]`."""
-    return tf.reduce_sum(tf.gather(queries, rows)[:, None] * tf.gather(keys, items), -1)
+    return tf.reduce_sum(tf.gather(queries, rows)[:, None] * floats_at(keys, items), -1)
 
 
 def bias_sum(biases: BiasTerms, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:

@@ -10,6 +10,7 @@ from models.data.caching import once_for_each
 from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
+from models.layers.products import floats_at
 from models.layers.reach import Reach, Sums
 from models.tracing import as_tensors
 
@@ -32,16 +33,16 @@ def walks_of(view: View) -> Walks:
     return as_tensors(Walks(bundles_of(liked), users_of_items(liked), bundles_of(trust + trust.T)))
 
 
-def bundles_of(matrix: sp.csr_array) -> Bundles:
-    return Bundles.of(matrix.indptr, matrix.indices, LONGEST, BUNDLE)
+def bundles_of(matrix: sp.csr_array, width: int = BUNDLE) -> Bundles:
+    return Bundles.of(matrix.indptr, matrix.indices, LONGEST, width)
 
 
-def users_of_items(liked: sp.csr_array) -> Bundles:
+def users_of_items(liked: sp.csr_array, width: int = BUNDLE) -> Bundles:
     """Every crowded item keeps the same users, in one seeded order, so that their overlaps stay whole."""
     order = np.random.default_rng(0).permutation(liked.shape[0]).astype(np.int32)
     shuffled = liked[order].T.tocsr()
     shuffled.indices = order[shuffled.indices]
-    return bundles_of(shuffled)
+    return bundles_of(shuffled, width)
 
 
 class WeightedNodes(NamedTuple):
@@ -84,7 +85,7 @@ class WeightedNodes(NamedTuple):
 
     def summed(self, table: tf.Tensor) -> tf.Tensor:
         """`[Q, D]`: the weighted sum of the nodes' rows of `table [N, D]`."""
-        return self.total(tf.cast(tf.gather(table, self.nodes), tf.float32) * self.weights[:, None])
+        return self.total(floats_at(table, self.nodes) * self.weights[:, None])
 
     def sums(self, targets: int) -> Sums:
         """Each node's total weight."""

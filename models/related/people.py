@@ -44,6 +44,7 @@ PRIORS = {
 PRIOR_STRENGTH = 0.5
 ROUGH = {"shared_circle_by_rarity": 1, "three_steps": 1, "taste": 1, "follows_user": 10, "same_item_same_day": 1}
 CANDIDATES, ACQUAINTANCES, ALIKE_USERS = 200, 256, 64
+SHORT_BUNDLE = 4  # most occasions have two or three users, and most users few followers
 HIDDEN_SHARE, EXAMPLES, EXAMPLES_AT_ONCE = 0.2, 1500, 50
 
 
@@ -64,7 +65,7 @@ def people_tables(view: View) -> People:
     items, activity = as_tensors(overlaps_of(liked, walks.user_items, walks.item_users, 0.5)), np.log1p(liked.sum(1))
     del liked
     shared = occasions(view)
-    together = as_tensors(overlaps_of(shared, bundles_of(shared), users_of_items(shared), 0.25))
+    together = as_tensors(overlaps_of(shared, bundles_of(shared), users_of_items(shared, SHORT_BUNDLE), 0.25))
 
     def tables(links: sp.csr_array, weights: np.ndarray) -> People:
         followers = links.T.tocsr()
@@ -74,9 +75,18 @@ def people_tables(view: View) -> People:
         own = {name: column.astype(np.float32) for name, column in own.items()}
         circles = walks.circles if links is trust else bundles_of(circle)
         order = listing_order(np.arange(len(count)) > 0, _standing(own["followers"], activity))
-        friends = Graph.of_matrix(links)
+        friends = Graph.of_matrix(links).for_lookups()
         return as_tensors(
-            People(items, together, friends, bundles_of(followers), circles, own, order, weights.astype(np.float32))
+            People(
+                items,
+                together,
+                friends,
+                bundles_of(followers, SHORT_BUNDLE),
+                circles,
+                own,
+                order,
+                weights.astype(np.float32),
+            )
         )
 
     return tables(trust, _fitted(trust, tables))

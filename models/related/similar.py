@@ -11,6 +11,7 @@ from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.edges import Edges
+from models.layers.products import halved
 from models.layers.reach import Reach
 from models.retrieval.candidates import Allowed, with_popular
 from models.retrieval.index import Index, build_index, search
@@ -31,12 +32,18 @@ def likeness_tables(view: View) -> Likeness:
     users, popularity = view.count("items", view.positive), np.log1p(view.popularity)
     shares = TASTE_SHARE * users / (users + HALF_TRUSTED)
     tastes = taste_space(view).items
-    return as_tensors(Likeness(tastes, shares, popularity / max(popularity.max(), 1), build_index(tastes, users)))
+    return as_tensors(
+        Likeness(halved(tastes), shares, popularity / max(popularity.max(), 1), build_index(tastes, users))
+    )
 
 
 def of_model(table: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
     """The items' rows of `table [I, ...]`. One that was added since training has the unknown item's."""
     return tf.gather(table, tf.where(items < table.shape[0], items, 0))
+
+
+def tastes_of(tables: Likeness, items: tf.Tensor) -> tf.Tensor:
+    return tf.cast(of_model(tables.tastes, items), tf.float32)
 
 
 def most_alike(
@@ -47,7 +54,7 @@ def most_alike(
     A score is the likeness, plus `bonus` times the popularity. Item 0 is padding.
     """
     share, size, known = _taste_share(tables, catalogue, items), tf.size(catalogue.ids), allowed.known
-    taste, scanned = of_model(tables.tastes, items), is_scanned(known)
+    taste, scanned = tastes_of(tables, items), is_scanned(known)
     own = Edges.from_padded(
         tf.gather(catalogue.descriptors.nodes, items), tf.gather(catalogue.descriptors.weights, items)
     )
@@ -76,7 +83,7 @@ def likeness(tables: Likeness, catalogue: Catalogue, items: tf.Tensor, others: t
     share = _taste_share(tables, catalogue, items)[:, None]
     same = tf.cast(tf.gather(names, others)[..., None] == tf.gather(names, items)[:, None, None], tf.float32)
     described = tf.einsum("bnvw,bnv,bw->bn", same, tf.gather(weights, others), tf.gather(weights, items))
-    liked = tf.linalg.matvec(of_model(tables.tastes, others), of_model(tables.tastes, items))
+    liked = tf.linalg.matvec(tastes_of(tables, others), tastes_of(tables, items))
     return share * liked + (1 - share) * described
 
 

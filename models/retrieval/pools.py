@@ -11,7 +11,7 @@ import numpy as np
 from features.core.limits import MAX_K
 from models.framework import tf
 from models.layers import top_k
-from models.layers.products import Keys
+from models.layers.products import Keys, floats_at
 from models.layers.reach import Sums
 
 
@@ -47,7 +47,7 @@ class Among(Pool):
         return tf.gather(values, self.items)
 
     def products(self, vectors: tf.Tensor, keys: Keys | tf.Tensor) -> tf.Tensor:
-        return tf.linalg.matvec(self.column(keys if tf.is_tensor(keys) else keys.rows), vectors)
+        return tf.linalg.matvec(floats_at(keys if tf.is_tensor(keys) else keys.rows, self.items), vectors)
 
     def lookup(self, table: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
         return top_k.take(table, self.column(slots))

@@ -52,4 +52,4 @@ def _export(version: Path) -> "Export":
     """A worker loads the model once, for all its blocks."""
     from serving.loading import Export
 
-    return Export(version)
+    return Export(version, small_calls=True)

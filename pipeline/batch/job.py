@@ -65,7 +65,7 @@ class BatchJob:
             return distributed.answers(self.version, blocks, score, self._beam)
         from serving.loading import Export
 
-        export = Export(self.version)
+        export = Export(self.version, small_calls=True)
         return (score(export, block) for block in blocks)
 
 

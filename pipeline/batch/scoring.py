@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,10 +10,13 @@ import pyarrow as pa
 
 from kith.errors import BadRequest
 from kith.feed import Arrays
+from models.data.threads import MOST_THREADS, in_threads
 from pipeline.batch.requests import Origin, from_table
 
 if TYPE_CHECKING:
     from serving.loading import Export
+
+LISTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -26,28 +30,46 @@ Scorer = Callable[["Export", pa.Table], Answer]
 
 
 def score_pairs(export: "Export", pairs: pa.Table) -> Answer:
-    reply = export("serving_default", user=pairs["user"].to_numpy(), item=pairs["item"].to_numpy())
-    table = pa.table({"user": pairs["user"], "item": pairs["item"], "score": reply["score"]})
-    return Answer(table, len(pairs), {name: int((~reply[f"known_{name}"]).sum()) for name in ("user", "item")})
+    """All the pairs of one user go to the same thread, which then pays for that user once."""
+    user, item = pairs["user"].to_numpy(), pairs["item"].to_numpy()
+    turn = pairs["user"].combine_chunks().dictionary_encode().indices.to_numpy() % MOST_THREADS
+    parts = [np.flatnonzero(turn == number) for number in range(turn.max(initial=0) + 1)]
+    replies = in_threads(lambda rows: export("serving_default", user=user[rows], item=item[rows]), parts)
+    scores = np.empty(len(pairs), np.float32)
+    scores[np.concatenate(parts)] = np.concatenate([reply["score"] for reply in replies])
+    unknown = {name: sum(int((~reply[f"known_{name}"]).sum()) for reply in replies) for name in ("user", "item")}
+    return Answer(pa.table({"user": pairs["user"], "item": pairs["item"], "score": scores}), len(pairs), unknown)
+
+
+def _in_parts(score: Callable[[pa.Table], Answer], block: pa.Table) -> Answer:
+    """Each call runs on one core, which is less work than spreading its many small ops over them all."""
+    starts = range(0, max(len(block), 1), LISTS_AT_ONCE)
+    answers = in_threads(score, (block.slice(start, LISTS_AT_ONCE) for start in starts))
+    unknown = {name: sum(answer.unknown[name] for answer in answers) for name in answers[0].unknown}
+    return Answer(pa.concat_tables(answer.table for answer in answers), len(block), unknown)
 
 
 def list_items(export: "Export", users: pa.Table, k: int, ratings: bool) -> Answer:
-    reply, unknown = _ask(export, "recommend", "user", users, k)
-    return Answer(_listed(users.select(["user"]), reply, ratings), len(users), unknown)
+    return list_related(export, users, "recommend", "user", "item", k, ratings)
 
 
-def list_related(export: "Export", block: pa.Table, signature: str, asked: str, listed: str, k: int) -> Answer:
-    reply, unknown = _ask(export, signature, asked, block, k)
-    return Answer(_listed(block.select([asked]), reply, False, listed), len(block), unknown)
+def list_related(
+    export: "Export", block: pa.Table, signature: str, asked: str, listed: str, k: int, ratings: bool = False
+) -> Answer:
+    def score(part: pa.Table) -> Answer:
+        options = {"k": np.full(len(part), k), "exclude": np.empty((len(part), 0), object)}
+        reply = export(signature, **{asked: part[asked].to_numpy()}, **options)
+        unknown = {asked: int((~reply[f"known_{asked}"]).sum())}
+        return Answer(_listed(part.select([asked]), reply, ratings, listed), len(part), unknown)
 
-
-def _ask(export: "Export", signature: str, asked: str, block: pa.Table, k: int) -> tuple[Arrays, dict[str, int]]:
-    inputs = {asked: block[asked].to_numpy(), "k": np.full(len(block), k), "exclude": np.empty((len(block), 0), object)}
-    reply = export(signature, **inputs)
-    return reply, {asked: int((~reply[f"known_{asked}"]).sum())}
+    return _in_parts(score, block)
 
 
 def answer_requests(export: "Export", block: pa.Table, origin: Origin, ratings: bool) -> Answer:
+    return _in_parts(partial(_answer_requests, export, origin, ratings), block)
+
+
+def _answer_requests(export: "Export", origin: Origin, ratings: bool, block: pa.Table) -> Answer:
     requests = from_table(block)
     try:
         reply = export.feed(requests)

@@ -50,7 +50,8 @@ class TrainingJob:
     ) -> None:
         self._kind = model_class(name, task)
         self._settings = self._kind.Settings.resolve(task, chosen)
-        self._dataset, self._output, self._watch, self._workers = dataset, output, watch, workers
+        self._dataset = dataset if self._kind.reads_graph_features else dataset.without_graph_features()
+        self._output, self._watch, self._workers = output, watch, workers
         self._run: dict[str, Any] = {
             "format": record.FORMAT,
             "model": name,

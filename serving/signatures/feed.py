@@ -11,7 +11,7 @@ from models.framework import tf
 from models.layers.checks import require
 from models.layers.chunks import in_chunks
 from models.layers.edges import Edges
-from models.related.similar import of_model
+from models.related.similar import tastes_of
 from models.scoring.scorer import Conditions, Scored
 from models.tracing import traced
 from serving.signatures.served import Served
@@ -120,7 +120,7 @@ class Feed:
             conditions = Conditions(rows.k, rows.excluded, rows.repeats, tests, shelved, wanted)
             found = served.scorer.candidates_for(served.frozen, self.request(rows), conditions)
             found = found.best(tf.maximum(tf.reduce_max(wanted), tf.maximum(width, 1)))
-            tastes = of_model(served.likeness.tastes, found.items)
+            tastes = tastes_of(served.likeness, found.items)
             return found.take(varied_order(*found[:2], width, rows.k, rows.diversity, catalogue.kinds, tastes))
 
         return in_chunks(chunk, served.scorer.lists_at_once, *tf.nest.flatten(rows)).cut(rows.k)

@@ -40,15 +40,16 @@ class Served:
         self.scorer = SCORERS[self.problem.task.name](model, scale)
 
         # The tables that need the most memory to build come first, while the others do not hold any yet.
+        people, likeness = people_tables(view), likeness_tables(view)
+        reasons = reason_tables(view, likeness)
         encoding = model.encode(as_tensors(model.tables(view)))
-        likeness = likeness_tables(view)
-        reasons, people = reason_tables(view, likeness), people_tables(view)
         view.forget("event_log")
         release_memory()
         audience = audience_tables(view, people.followers, self.problem.roles(self.problem.events_up_to(TEST)))
         self.likeness, self.reasons, self.people, self.audience = map(
             self.store.read, (likeness, reasons, people, audience)
         )
+        release_memory()
         frozen = self.scorer.freeze(
             view, encoding, None if view.index == dataset.served_view else self.problem.known(TEST)
         )

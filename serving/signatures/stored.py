@@ -16,6 +16,12 @@ class Store:
     def variables(self) -> list[tf.Variable]:
         return [variable for _, variable in self._variables.values()]
 
+    def free(self) -> None:
+        """Empty the variables. TensorFlow never frees a graph that has a custom gradient, nor what that reads."""
+        for variable in self.variables:
+            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=tf.zeros([0], variable.dtype))
+        self._variables.clear()
+
     def read(self, value: Any) -> Any:
         """A table as a tensor, or a record or container of tables as a stand-in that reads its members in this way."""
         if isinstance(value, dict):

@@ -19,6 +19,7 @@ from models.data.neighbours import Neighbours
 from models.framework import tf
 from models.layers import top_k
 from models.tracing import as_tensors
+from serving.catalogue_file import arrays_of
 
 FRAME = pd.DataFrame(
     {
@@ -148,3 +149,11 @@ def test_the_choice_among_ties_does_not_follow_k():
     lists = [top_k.best_items(scores, tf.Variable(k))[0].numpy() for k in (30, 90)]
     assert (lists[0] == lists[1][:, :30]).all()
     assert (lists[1] == np.argsort(-scores, 1, kind="stable")[:, :90]).all()
+
+
+def test_a_refresh_still_writes_every_array_that_an_export_of_kith_0_4_reads():
+    plain = ["ids", "users", "restricted", "eligible", "eligible_unknown", "unlisted", "stand_ins", "points"]
+    records = {"descriptors": "nodes weights", "kinds": "nodes weights", "described": "start count owner target values"}
+    records["columns"] = "names types words numbers keys starts items"
+    nested = [f"{record}.{name}" for record, names in records.items() for name in names.split()]
+    assert {*plain, *nested} <= dict(arrays_of(catalogue_of(FRAME))).keys()

@@ -100,9 +100,13 @@ def test_lists_are_those_of_the_scan_where_the_pool_holds_every_item(
     scanned = lists()
     make_large()
     np.testing.assert_allclose(lists().scores, scanned.scores, atol=1e-3)
+    if name == "kith":
+        monkeypatch.setattr(sizes, "EXACT", 0)
+        assert model.tables(View(model.problem, 0)).shared.item_axes.dtype == tf.bfloat16
+        np.testing.assert_allclose(lists().scores, scanned.scores, atol=0.05)
 
 
-def test_so_are_similar_items_people_and_audiences(described, make_large, tmp_path):
+def test_so_are_similar_items_people_and_audiences(described, make_large, monkeypatch, tmp_path):
     model = small.build("hosr", "ranking", described)
     asked = tf.constant(["1", "7", "unsold 1", "nobody"]), tf.fill([4], 8), tf.fill([4, 1], "2")
 
@@ -115,3 +119,5 @@ def test_so_are_similar_items_people_and_audiences(described, make_large, tmp_pa
     scanned = scores()
     make_large()
     np.testing.assert_allclose(scores(), scanned, atol=1e-3)
+    monkeypatch.setattr(sizes, "EXACT", 0)
+    np.testing.assert_allclose(scores(), scanned, atol=0.02)

@@ -1,9 +1,12 @@
 """The tables that are built a block at a time, against their plain definitions."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from features.core.graph import Graph
 from features.prepared import load
 from models.data import log, neighbours, sizes
 from models.data.neighbours import THREADS, strongest_entries, strongest_products
@@ -14,6 +17,7 @@ from models.framework import tf
 from models.layers.edges import Edges
 from models.related.overlaps import occasions
 from models.tasks.registry import TASKS
+from models.tracing import as_tensors
 from pipeline.training.beam_workers import BeamWorkers
 
 
@@ -77,3 +81,20 @@ def test_an_occasion_is_an_item_and_a_day_of_several_users(view):
         groups.setdefault((item, -time // 86_400), set()).add(user)
     expected = [[], *sorted(sorted(users) for users in groups.values() if len(users) > 1)]
     assert sorted(np.flatnonzero(column).tolist() for column in occasions(view).toarray().T) == expected
+
+
+@pytest.mark.parametrize(("value", "kind"), [(2, np.int8), (-128, np.int8), (128, np.float32), (0.5, np.float32)])
+def test_a_graph_for_lookups_narrows_only_the_values_that_fit_a_byte(value, kind):
+    graph = Graph.of(3, np.array([1, 2]), np.array([5, 6]), np.array([[1], [value]])).for_lookups()
+    assert graph.values.dtype == kind
+    assert Edges.of(graph, tf.constant([2])).values.numpy().tolist() == [[value]]
+
+
+def test_tables_as_tensors_leave_no_copies_to_be_freed_later():
+    tracemalloc.start()
+    tensors = as_tensors([np.ones(1 << 20, np.float32) for _ in range(12)])
+    held = tracemalloc.get_traced_memory()[0]
+    tensors[0] + 1
+    freed = held - tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert freed < 1 << 20

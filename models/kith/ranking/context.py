@@ -10,6 +10,7 @@ from models.framework import tf
 from models.kith.ranking.filters import Filters
 from models.kith.ranking.tables import Tables
 from models.layers.edges import Edges
+from models.layers.products import floats_at
 from models.layers.reach import Distinct, Sums
 from models.layers.walks import WeightedNodes
 from models.query import Query
@@ -107,5 +108,5 @@ def products(
     vectors: Mapping[str, tf.Tensor], keys: tf.Tensor, rows: tf.Tensor, items: tf.Tensor
 ) -> dict[str, tf.Tensor]:
     """Each `[B, N]`: the product of the queries' `vectors [Q, d]` with the items' `keys [I, d]`."""
-    found = tf.matmul(tf.gather(tf.stack(list(vectors.values()), 1), rows), tf.gather(keys, items), transpose_b=True)
+    found = tf.matmul(tf.gather(tf.stack(list(vectors.values()), 1), rows), floats_at(keys, items), transpose_b=True)
     return dict(zip(vectors, tf.unstack(found, len(vectors), 1), strict=True))

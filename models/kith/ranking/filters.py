@@ -14,7 +14,7 @@ from models.data.view import MUTUAL, WEIGHT
 from models.framework import tf
 from models.kith.ranking.tables import UNSEEN, Tables
 from models.layers.edges import Edges
-from models.layers.products import dot
+from models.layers.products import dot, floats_at
 from models.layers.reach import Sums
 from models.layers.walks import LONGEST, Step, WeightedNodes
 from models.query import Query
@@ -72,7 +72,7 @@ class Filters:
         self._tail = 1 / (RIDGE + tables.power[-1] / 2) / self._taste_size
         if "two_hop" in self._votes:
             shape = [peers.size, tf.size(peers.nodes) // tf.maximum(peers.size, 1)]
-            axes = tf.cast(tf.gather(tables.user_axes, tf.reshape(peers.nodes, shape)), tf.float32)
+            axes = floats_at(tables.user_axes, tf.reshape(peers.nodes, shape))
             self._blend -= (self._tail * tables.axes_unit)[:, None] * tf.matmul(
                 tf.reshape(peers.weights, shape)[:, None], axes
             )[:, 0]
@@ -126,7 +126,7 @@ class Filters:
         tables, scale = self._tables, tf.gather(self._tables.item_scale, items)
         votes = {name: vote.counts.at(rows, items) * scale for name, vote in self._votes.items()}
         queries = {"blend": self._blend} | {name: query / self.size(query)[:, None] for name, query in self._bands()}
-        products = tf.matmul(tf.gather(tables.item_axes, items), tf.gather(tf.stack(list(queries.values()), 2), rows))
+        products = tf.matmul(floats_at(tables.item_axes, items), tf.gather(tf.stack(list(queries.values()), 2), rows))
         responses = dict(zip(queries, tf.unstack(products, axis=2), strict=True))
         responses["blend"] += tf.gather(tables.prior, items)
         responses["blend"] += votes.get("two_hop", 0.0) * tf.gather(self._tail, rows)[:, None]
@@ -159,7 +159,7 @@ class Filters:
 
     def _factors(self) -> tf.Tensor:
         """`[Q, rank]`: each query's least-squares factors, by conjugate gradients."""
-        own, vectors = self.items, tf.gather(self._tables.item_factors, self.items.nodes)
+        own, vectors = self.items, floats_at(self._tables.item_factors, self.items.nodes)
         direction = rest = own.total(vectors) * (1 + UNSEEN)
         solution, size = 0.0, _row_products(rest, rest)
         for _ in range(SOLVER_STEPS):

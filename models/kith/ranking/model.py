@@ -1,5 +1,6 @@
 """`kith` on ranking: cheap signals find candidates, and a small network over the signals reorders them."""
 
+import gc
 import math
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -80,6 +81,8 @@ class Kith(SignalNetwork):
 
     def tables(self, view: View) -> Nodes:
         self._first_fold.clear()
+        if is_large(len(view.rows)):  # tracing leaves cycles, which hold the tables of the view before
+            gc.collect()
         release_memory()
         return _tables(view, self.settings, self.groups)
 

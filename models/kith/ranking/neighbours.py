@@ -11,6 +11,7 @@ from models.data.sizes import is_large, list_width
 from models.data.spectrum import normalised
 from models.data.view import View
 from models.framework import tf
+from models.layers.products import floats_at, halved
 from models.layers.reach import Reach, Sums
 from models.layers.walks import WeightedNodes
 
@@ -34,7 +35,12 @@ def shared_users(view: View, ends: np.ndarray, user_power: float, start_power: f
         reached.data *= _places(reached) < LARGE_ITEMS
         starts.eliminate_zeros()
         reached.eliminate_zeros()
-    return strongest_products(starts, reached, list_width(problem.items, WIDTH), problem.workers)
+    return to_spread(strongest_products(starts, reached, list_width(problem.items, WIDTH), problem.workers))
+
+
+def to_spread(lists: Neighbours) -> Neighbours:
+    """In less memory, for lists that only `Spread` reads."""
+    return lists._replace(weights=halved(lists.weights))
 
 
 def _places(matrix: sp.csr_array) -> np.ndarray:
@@ -46,7 +52,7 @@ class Spread:
     """The lists of each query's nodes, whose entries are among `targets` nodes. See `Reach` for `whole`."""
 
     def __init__(self, start: WeightedNodes, lists: Neighbours, targets: int, whole: bool | None = None) -> None:
-        self._start, self._weights = start, tf.gather(lists.weights, start.nodes)
+        self._start, self._weights = start, floats_at(lists.weights, start.nodes)
         self._reach = Reach(start.size, start.rows, tf.gather(lists.nodes, start.nodes), targets, whole)
 
     def sums(self, weights: tf.Tensor | None = None, transform: Callable[..., Any] = lambda each: each) -> Sums:

@@ -14,6 +14,7 @@ from models.data.taste import ITEM_POWER, USER_POWER
 from models.data.view import MEMORIES, View
 from models.kith.least_squares import alternate
 from models.kith.settings import RankingSettings
+from models.layers.products import halved
 from models.layers.walks import LONGEST, Walks, walks_of
 
 FACTOR_RANK, FACTOR_RIDGE, FACTOR_SWEEPS, UNSEEN = 64, 4.0, 3, 0.1  # weighted least squares
@@ -32,7 +33,7 @@ class Tables(NamedTuple):
     likeness_scale: Any  # [U], which turns an overlap into a cosine
     circle_scale: Any  # [U]
     energy: Any  # [U], the squared norm of each row of `N`
-    item_factors: Any  # [I, FACTOR_RANK], whitened; NOTHING without `least_squares`
+    item_factors: Any  # [I, at most FACTOR_RANK], whitened; NOTHING without `least_squares`
     prior: Any  # [I], each item's part in every blend
     item_signals: dict[str, Any]  # each [I]
     walks: Walks
@@ -59,7 +60,7 @@ def ranking_tables(view: View, settings: RankingSettings) -> Tables:
         power=power,
         user_axes=users,
         axes_unit=_single(np.array([unit])),
-        item_axes=_single(items),
+        item_axes=halved(_single(items)),
         item_length=_single(np.linalg.norm(items, axis=1)),
         user_scale=_scale(user_count, USER_POWER),
         item_scale=_scale(item_count, ITEM_POWER),
@@ -70,7 +71,7 @@ def ranking_tables(view: View, settings: RankingSettings) -> Tables:
         prior=_single(0.3 * recent[f"popularity_{MEMORIES[-1]}"] if recent else 1e-4 * popularity),
         item_signals={name: _single(signal) for name, signal in signals.items()},
         walks=walks_of(view),
-        followers=Graph.of_matrix(followers - followers.multiply(trust.sign()), LONGEST),
+        followers=Graph.of_matrix(followers - followers.multiply(trust.sign()), LONGEST).for_lookups(),
     )
 
 
@@ -78,11 +79,12 @@ def _factors(
     liked: sp.csr_array, users: np.ndarray, items: np.ndarray, activity: np.ndarray, popularity: np.ndarray
 ) -> np.ndarray:
     """The items' least-squares factors, starting from the leading axes."""
-    users = users[:, :FACTOR_RANK] * (0.5 * np.exp(USER_POWER * activity))[:, None]
-    items = items[:, :FACTOR_RANK] * (0.3 * np.exp(ITEM_POWER * popularity))[:, None]
+    rank = vector_width(sum(liked.shape), FACTOR_RANK)
+    users = users[:, :rank] * (0.5 * np.exp(USER_POWER * activity))[:, None]
+    items = items[:, :rank] * (0.3 * np.exp(ITEM_POWER * popularity))[:, None]
     sweeps = 1 if is_large(liked.nnz) else FACTOR_SWEEPS
     targets = sp.csr_array((liked.data * (1 + UNSEEN), liked.indices, liked.indptr), liked.shape)
-    return _whitened(alternate(targets, users, items, FACTOR_RIDGE, sweeps, UNSEEN)[1])
+    return halved(_whitened(alternate(targets, users, items, FACTOR_RIDGE, sweeps, UNSEEN)[1]))
 
 
 def _whitened(factors: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ class Nearness(Signal):
             "spacing_nearby": np.log(apart[:, :SURROUNDINGS].mean(1) + 0.01),
             "spacing_around": np.log(apart[:, -1] + 0.01),
         }
-        axes = np.asarray(shared.item_axes)
+        axes = np.asarray(shared.item_axes).astype(np.float32, copy=False)
         surroundings = sum(axes[column, :AXES] for column in close.T) / np.float32(close.shape[1])
         points, given = (column.astype(np.float32) for column in self.places)
         return PlaceTables(

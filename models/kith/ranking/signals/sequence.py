@@ -11,9 +11,10 @@ from models.data.spectrum import spectrum
 from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.context import Context, products
-from models.kith.ranking.neighbours import Spread, divided, spread
+from models.kith.ranking.neighbours import Spread, divided, spread, to_spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed
 from models.kith.ranking.tables import Tables
+from models.layers.products import floats_at, halved
 from models.retrieval.index import Index, build_index, search
 from models.retrieval.pools import Source, summed
 
@@ -47,7 +48,7 @@ class Sequence(Signal):
         away, _, towards = spectrum(beside, max(min(vector_width(items + self.problem.users, RANK), items // 4), 2), 2)
         lists = follows, strongest_entries(divided(leads_to, 0.6, 0.2), WIDTH), strongest_entries(beside, WIDTH)
         index = build_index(np.column_stack([towards, np.asarray(shared.prior)]), view.popularity)
-        return Transitions._make([*lists, away, towards, index])
+        return Transitions._make([*map(to_spread, lists), halved(away), halved(towards), index])
 
     def respond(self, tables: Transitions, context: Context) -> Response:
         faded, items = context.faded, context.items
@@ -68,7 +69,7 @@ class Sequence(Signal):
             }
             found |= products(tastes, context.shared.item_axes, rows, items)
             along = products(smooth, tables.towards, rows, items)
-            length = tf.norm(tf.gather(tables.towards, items), axis=2) + 1e-3
+            length = tf.norm(floats_at(tables.towards, items), axis=2) + 1e-3
             found |= {name: 30 * product for name, product in along.items()}
             cosines = {f"{name}_cosine": product / length for name, product in along.items()}
             return {name: compressed(values) for name, values in found.items()} | cosines

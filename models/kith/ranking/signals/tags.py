@@ -20,6 +20,7 @@ from models.kith.ranking.neighbours import divided, spread
 from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers import top_k
+from models.layers.products import halved
 from models.retrieval.pools import Source
 from models.tracing import as_tensors
 
@@ -79,7 +80,7 @@ class Tags(Signal):
         matrix, rank = self.matrix, vector_width(self.problem.users + self.problem.items, RANK)
         left, power, _ = spectrum(matrix.astype(np.float32), max(min(rank, matrix.shape[1] - 1), 1))
         width = int(np.clip(np.diff(matrix.indptr).max(), 1, WIDTH))
-        return as_tensors((strongest_entries(matrix, width), left * np.sqrt(power)))
+        return as_tensors((strongest_entries(matrix, width), halved(left * np.sqrt(power))))
 
     def _members(self, view: View) -> np.ndarray:
         items, halves = self.matrix.T.tocsr(), []

@@ -11,7 +11,7 @@ from models.data.view import View
 from models.framework import tf
 from models.kith.ranking.clock import Clock, busy_now, clock_of, item_counts
 from models.kith.ranking.context import Context
-from models.kith.ranking.neighbours import spread
+from models.kith.ranking.neighbours import spread, to_spread
 from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
 from models.retrieval.pools import Pool, Source, highest, leading
@@ -48,7 +48,7 @@ class Trends(Signal):
         lately.sum_duplicates()
         np.sqrt(lately.data, out=lately.data)
         clock = clock_of(view, item_counts(view))
-        return TrendTables(single(columns), strongest_entries(lately, WIDTH), clock, highest(columns[TREND]))
+        return TrendTables(single(columns), to_spread(strongest_entries(lately, WIDTH)), clock, highest(columns[TREND]))
 
     def respond(self, tables: TrendTables, context: Context) -> Response:
         among_friends = spread(context.filters.friends, tables.lately, context.items)
