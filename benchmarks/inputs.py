@@ -101,7 +101,7 @@ def write_files(name: str, datasets: Path | None, folder: Path) -> None:
     if name in GENERATED:
         rows, links = GENERATED[name]()
     elif datasets:
-        rows, links = (_read(datasets / name, kind) for kind in ("interactions", "trust"))
+        rows, links = (read_table(datasets / name, kind) for kind in ("interactions", "trust"))
     else:
         raise KithError(f"name the folder that holds {name}/interactions.csv with --datasets")
     held = rows["split"] == "test" if "split" in rows else np.zeros(len(rows), bool)
@@ -112,12 +112,12 @@ def write_files(name: str, datasets: Path | None, folder: Path) -> None:
         if links is not None:
             links.to_csv(draft / "trust.csv", index=False)
         if name not in GENERATED and datasets and any((datasets / name).glob("items.csv*")):
-            _read(datasets / name, "items").to_csv(draft / "item-table.csv", index=False)
+            read_table(datasets / name, "items").to_csv(draft / "item-table.csv", index=False)
         if name in DESCRIBED:
             item_table(DESCRIBED[name][2]).to_csv(draft / "item-table.csv", index=False)
 
 
-def _read(folder: Path, kind: str) -> pd.DataFrame:
+def read_table(folder: Path, kind: str) -> pd.DataFrame:
     paths = sorted(folder.glob(f"{kind}.csv*"))
     if not paths:
         raise KithError(f"{folder} holds no {kind}.csv")

@@ -21,9 +21,9 @@ def figures(tmp_path, capsys):
     return figures
 
 
-def test_the_biases_beat_the_mean(figures):
+def test_the_biases_beat_the_mean_and_need_no_links(figures):
     rows, links = small.frames()
-    [found] = figures(rows, links, "biases")
+    [found] = figures(rows, links[:0], "biases")
     assert 0.5 < found["rmse"] < 0.95 * rows["rating"][rows["split"] == "test"].std()
 
 

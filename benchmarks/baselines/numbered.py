@@ -5,8 +5,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from benchmarks.held_out import HeldOut
+from benchmarks.inputs import read_table
 from features.core.errors import KithError
-from features.reading import TRUST, read_frame, read_item_table
+from features.reading import read_item_table
 
 
 class Numbered:
@@ -18,7 +19,7 @@ class Numbered:
         self.held, folder = held, held.folder
         links, self.table = pd.DataFrame(columns=["user", "friend"]), pd.DataFrame(columns=["item"])
         if any(folder.glob("trust.csv*")):
-            links = read_frame(folder / "trust.csv*", TRUST)
+            links = read_table(folder, "trust")  # it may be a header alone
         if any(folder.glob("items.csv*")):
             self.table = read_item_table(folder / "items.csv*").to_pandas()
         rows = pd.concat([held.given, held.test])

@@ -29,6 +29,8 @@ class Version:
         self.path = path
         self.number = int(path.name)
         self.stamp = stamp
+        # Reading the catalogue takes twice its size for a moment, so it comes before the model.
+        self.items = known_items(path) if (path / CATALOGUE).exists() else None
         export = Export(path, small_calls=True)
         self.metadata = export.metadata
         self.signatures = {name: Signature(name, spec) for name, spec in export.signatures.items()}
@@ -36,7 +38,6 @@ class Version:
         if "serving_default" not in self.signatures:
             raise ValueError("it has no serving_default signature")
         self.data_end = self.metadata.get("data_end") or (path / "saved_model.pb").stat().st_mtime
-        self.items = known_items(path) if (path / CATALOGUE).exists() else None
         self.fingerprint = (path / FINGERPRINT).read_bytes() if (path / FINGERPRINT).exists() else None
         self.asked = {FEED}
         self._export, self._cold = export, list(read_warmup(path))

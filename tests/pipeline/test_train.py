@@ -16,6 +16,7 @@ from pipeline import train as module
 from pipeline.recommend import recommend
 from pipeline.runs.record import Record
 from pipeline.train import train
+from pipeline.training.beam_workers import BeamWorkers
 from pipeline.training.callbacks import Epochs
 from pipeline.training.checkpoint import read_arrays
 from serving.loading import Export, versions
@@ -204,6 +205,17 @@ def test_a_users_fault_exits_2_with_its_cause(small_data, tmp_path, capsys, opti
     with pytest.raises(SystemExit, match="2"):
         command.run(module.main, f"--model hosr --data {small_data} --output {tmp_path} {options}".split())
     assert message in capsys.readouterr().err
+
+
+def test_a_runner_builds_the_lists_of_neighbours_and_changes_no_weight(small_data, tmp_path, monkeypatch):
+    asked, build = [], BeamWorkers.__call__
+    monkeypatch.setattr(BeamWorkers, "__call__", lambda self, tasks: asked.append(tasks) or build(self, tasks))
+    options = f"--model kith --task ranking --data {small_data} --no-export --set epochs=1 lists=50".split()
+    for name, beam in (("threads", []), ("beam", ["--runner=DirectRunner", f"--temp_location={tmp_path}"])):
+        module.main([*options, "--output", str(tmp_path / name), *beam])
+        assert bool(asked) == bool(beam)
+    threads, beam = (dict(np.load(tmp_path / name / "measured/1/weights.npz")) for name in ("threads", "beam"))
+    np.testing.assert_equal(beam, threads)
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(small_data, tmp_path):
