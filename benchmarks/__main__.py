@@ -19,6 +19,7 @@ MEASURES: dict[str, Measure] = {
     "preprocess": commands.preprocess,
     "train": commands.train,
     "epoch": commands.epoch,
+    "short": commands.short,
     "wide": commands.wide,
     "evaluate": commands.evaluate,
     "predict": commands.predict,

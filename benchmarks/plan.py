@@ -56,6 +56,8 @@ RELATED = ("similar", "people", "audience")
 
 def training(key: Key) -> Key:
     """The row whose run serves this one."""
+    if key.input in AT_SCALE and key.model == "hosr":  # each of its steps updates every item's vector
+        return key.of("short")
     whole = (
         key.input == SMALL or key.measure in ("answers", "kept") or key.of("train") in WHOLE or key.input in AT_SCALE
     )
@@ -115,7 +117,7 @@ def _scale() -> Iterator[Key]:
         yield from (Key(measure, name, "kith", "ranking") for measure in ("train", "list"))
     yield Key("rest", FULL, "kith", "ranking")
     for name in (FIFTIETH, MILLION_LISTS.input):
-        yield from (Key(measure, name, "hosr", "ranking") for measure in ("train", "list"))
+        yield from (Key(measure, name, "hosr", "ranking") for measure in ("short", "list"))
     yield MILLION_LISTS
 
 

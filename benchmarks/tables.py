@@ -57,7 +57,7 @@ def _sections(results: Results) -> Iterator[tuple[str, list[Row]]]:
     yield "`--help`, seconds", [row["commands"] for row in results.of("help").values()]
     whole = ("preprocess", "py-preprocess", "evaluate", "compare", "py-report")
     yield "Preprocessing, evaluation and the report", listed(whole, seconds="Seconds")
-    trainings = ("train", "epoch", "wide", "py-epoch")
+    trainings = ("train", "epoch", "short", "wide", "py-epoch")
     rates = {"epochs": "Epochs", "epoch_seconds": "An epoch, s", "examples_per_second": "Examples/s"}
     yield "Training", listed(trainings, seconds="Seconds", **rates, recommend_seconds="2,000 lists, s")
     stages = results.of("train", "epoch").items()

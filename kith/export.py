@@ -1,6 +1,7 @@
 """Loading an export, with the session loader that TF Serving uses."""
 
 import re
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -50,6 +51,7 @@ class LoadedExport:
             raise KithError(f"{path} is damaged and does not load: {str(error).splitlines()[0]}") from error
         self.signatures = {name: spec for name, spec in graph.signature_def.items() if not name.startswith("__")}
         self._prepared: dict[str, Callable[[dict[str, Any]], Arrays]] = {}
+        self._preparing = {name: threading.Lock() for name in self.signatures}  # it takes seconds
 
     def feed(self, requests: Sequence[FeedRequest], signature: str = FEED) -> Arrays:
         """Answer checked requests. Raises `BadRequest`, with the row, for one that the graph refuses."""
@@ -64,8 +66,9 @@ class LoadedExport:
 
     def run(self, signature: str, inputs: dict[str, Any]) -> Arrays:
         """Run a signature as TF Serving does: on every one of its inputs, padded, with only the graph's own checks."""
-        if signature not in self._prepared:
-            self._prepared[signature] = self._prepare(self.signatures[signature])
+        with self._preparing[signature]:
+            if signature not in self._prepared:
+                self._prepared[signature] = self._prepare(self.signatures[signature])
         return self._prepared[signature](inputs)
 
     def _prepare(self, spec: Any) -> Callable[[dict[str, Any]], Arrays]:

@@ -64,6 +64,11 @@ def epoch(bench: Bench, key: Key) -> Figures:
     return train(bench, key, *SET_ONE_EPOCH)
 
 
+def short(bench: Bench, key: Key) -> Figures:
+    """Long enough for the lists to differ from user to user."""
+    return train(bench, key, "--set", "epochs=4", "refit_epochs=0")
+
+
 def wide(bench: Bench, key: Key) -> Figures:
     """Of three epochs, the median is not the first, which compiles."""
     return train(bench, key, "--set", "width=64", "epochs=3", "--no-export")

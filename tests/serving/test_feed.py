@@ -155,7 +155,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("request_", "cause"), REFUSED, ids=range(len(REFUSED)))
 def test_every_way_in_names_the_fault_and_its_request(run, export, client, monkeypatch, request_, cause):
-    monkeypatch.setattr("serving.loading.Export", lambda path: export)
+    monkeypatch.setattr("serving.loading.Export", lambda path, small_calls: export)
     requests = [{"user": "ann"}, request_, {"user": "7"}]
     response = post(client, instances=requests)
     assert response.status_code == 400
