@@ -22,9 +22,9 @@ class Export(LoadedExport):
         super().__init__(storage.local(path, "an export"), small_calls)
 
     @classmethod
-    def newest(cls, base: str | Path) -> "Export":
+    def newest(cls, base: str | Path, small_calls: bool = False) -> "Export":
         """Load the highest version under a model base path, such as `RUN/export`."""
-        return cls(newest(storage.local(base, "a model base path")))
+        return cls(newest(storage.local(base, "a model base path")), small_calls)
 
     def __call__(self, signature: str, **inputs: Any) -> Arrays:
         """Run a signature. Each input has one entry a row. Text goes in as `str` or `bytes`, and comes out as `bytes`.

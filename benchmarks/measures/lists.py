@@ -16,7 +16,6 @@ from benchmarks.plan import Key
 from benchmarks.results import Figures
 from benchmarks.timing import called, repeated
 from features.core.limits import MAX_K, MAX_LIST
-from kith.versions import newest
 from pipeline.batch.scoring import list_items
 from pipeline.recommend import BLOCK_USERS
 from pipeline.runs.record import read_run
@@ -83,7 +82,7 @@ def beside_implicit(bench: Bench, key: Key) -> Figures:
 
 def _rate(splits: Path, run: Path) -> Figures:
     """As `recommend` makes them, without its start-up and its files."""
-    export, users = _export(run, True), pd.read_parquet(splits, columns=["user"]).drop_duplicates()
+    export, users = _export(run, small_calls=True), pd.read_parquet(splits, columns=["user"]).drop_duplicates()
     asked = pa.table(users.sample(min(len(users), RATED_USERS), random_state=0).reset_index(drop=True))
     blocks = [asked.slice(start, BLOCK_USERS) for start in range(0, len(asked), BLOCK_USERS)]
     times = repeated(lambda: [list_items(export, block, K, ratings=False) for block in blocks], SECONDS)
@@ -93,7 +92,7 @@ def _rate(splits: Path, run: Path) -> Figures:
 def _export(run: Path, small_calls: bool = False) -> "Export":
     from serving.loading import Export
 
-    return Export(newest(run / "export"), small_calls)
+    return Export.newest(run / "export", small_calls)
 
 
 def _top(export: "Export", users: np.ndarray, k: int = K) -> dict[str, np.ndarray]:
