@@ -26,7 +26,7 @@ for study in "${@:3}"; do
   case $study in
     danser-epinions)
       prepare epinions
-      compare --models danser --seeds 3 --variants dual_emb dual_gcn
+      compare --models danser --seeds 3 --variants dual_emb dual_gcn user_gat item_gat fusion_{max,mean,concatenation,weights}
       ;;
     gdsrec-ciao)
       prepare ciao

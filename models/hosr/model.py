@@ -49,6 +49,7 @@ class Queries(NamedTuple):
 
 class HOSR(EmbeddingModel):
     Settings = HOSRSettings
+    reads_graph_features = False
 
     def __init__(self, problem: Problem, settings: HOSRSettings) -> None:
         super().__init__(problem, settings)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from features.core.graph import Graph
 from models.framework import tf
 from models.layers.graphs import edge_positions
-from models.layers.products import floats_at
+from models.layers.halves import floats_at
 from models.layers.slices import node_count
 
 

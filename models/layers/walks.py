@@ -10,7 +10,7 @@ from models.data.caching import once_for_each
 from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
-from models.layers.products import floats_at
+from models.layers.halves import floats_at
 from models.layers.reach import Reach, Sums
 from models.tracing import as_tensors
 

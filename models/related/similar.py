@@ -11,7 +11,7 @@ from models.data.view import View
 from models.framework import tf
 from models.layers import graphs, top_k
 from models.layers.edges import Edges
-from models.layers.products import halved
+from models.layers.products import Keys
 from models.layers.reach import Reach
 from models.retrieval.candidates import Allowed, with_popular
 from models.retrieval.index import Index, build_index, search
@@ -22,7 +22,7 @@ MEMBERS, PROBED, PROPOSED = 2048, 2048, 256  # in a large catalogue: of a descri
 
 
 class Likeness(NamedTuple):
-    tastes: Any  # [I, rank], of unit length, or zero for an item that nobody likes
+    tastes: Keys  # [I, rank], of unit length, or zero for an item that nobody likes
     shares: Any  # [I], taste's share in the likeness to this item, if it has descriptors too
     popularity: Any  # [I], from 0 to 1
     by_taste: Index
@@ -33,7 +33,7 @@ def likeness_tables(view: View) -> Likeness:
     shares = TASTE_SHARE * users / (users + HALF_TRUSTED)
     tastes = taste_space(view).items
     return as_tensors(
-        Likeness(halved(tastes), shares, popularity / max(popularity.max(), 1), build_index(tastes, users))
+        Likeness(Keys.stored(tastes), shares, popularity / max(popularity.max(), 1), build_index(tastes, users))
     )
 
 
@@ -43,7 +43,7 @@ def of_model(table: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
 
 
 def tastes_of(tables: Likeness, items: tf.Tensor) -> tf.Tensor:
-    return tf.cast(of_model(tables.tastes, items), tf.float32)
+    return tf.cast(of_model(tables.tastes.rows, items), tf.float32)
 
 
 def most_alike(
@@ -67,7 +67,7 @@ def most_alike(
     reach = Reach(own.size, tf.gather(own.owner, holder), tf.gather(lists.target, edges)[:, None], size, scanned)
     described = reach.sums(weights[:, None])
     if scanned:
-        liked = tf.matmul(taste * share[:, None], tables.tastes, transpose_b=True) + bonus * tables.popularity
+        liked = tf.matmul(taste * share[:, None], tables.tastes.columns) + bonus * tables.popularity
         scores = tf.pad(liked, [[0, 0], [0, size - known]]) + described.table + allowed.unlisted
         return top_k.best_items(top_k.without_cells(scores, allowed.barred), tf.reduce_max(count), known)
     wanted = tf.maximum(2 * count, PROPOSED)

@@ -11,12 +11,13 @@ import numpy as np
 from features.core.limits import MAX_K
 from models.framework import tf
 from models.layers import top_k
-from models.layers.products import Keys, floats_at
+from models.layers.halves import floats_at
+from models.layers.products import Keys
 from models.layers.reach import Sums
 
 
 class Pool:
-    """Every item. Each method gives `[Q or 1, P]`; with `Keys`, `P` may pass the last item."""
+    """Every item. Each method gives `[Q or 1, P]`; in `products`, `P` may pass the last item."""
 
     def sums(self, sums: Sums) -> tf.Tensor:
         return sums.table
@@ -25,9 +26,9 @@ class Pool:
         """The items' entries in `values [I]`."""
         return values[None]
 
-    def products(self, vectors: tf.Tensor, keys: Keys | tf.Tensor) -> tf.Tensor:
-        """Of `vectors [Q, d]` with the items' `keys [I, d]`."""
-        return tf.matmul(vectors, keys, transpose_b=True) if tf.is_tensor(keys) else tf.matmul(vectors, keys.columns)
+    def products(self, vectors: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """Of `vectors [Q, d]` with the items' vectors."""
+        return tf.matmul(vectors, keys.columns)
 
     def lookup(self, table: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
         """Each query's entry in `table [Q, S]`, at the items' `slots [I]`."""
@@ -46,8 +47,8 @@ class Among(Pool):
     def column(self, values: tf.Tensor) -> tf.Tensor:
         return tf.gather(values, self.items)
 
-    def products(self, vectors: tf.Tensor, keys: Keys | tf.Tensor) -> tf.Tensor:
-        return tf.linalg.matvec(floats_at(keys if tf.is_tensor(keys) else keys.rows, self.items), vectors)
+    def products(self, vectors: tf.Tensor, keys: Keys) -> tf.Tensor:
+        return tf.linalg.matvec(floats_at(keys.rows, self.items), vectors)
 
     def lookup(self, table: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
         return top_k.take(table, self.column(slots))

@@ -51,7 +51,7 @@ def test_on_small_data_the_filters_are_the_whole_products(tmp_path):
     tables, users = model.tables(view).shared, np.flatnonzero(liked.sum(1))
     filters = Filters(tables, build_query(profiles(view, view.roles), Request.of(users)), (), 1.0)
     found = filters.responses(tf.range(len(users)), tf.tile(tf.range(liked.shape[1])[None], [len(users), 1]))
-    axes, factors = tables.item_axes.numpy(), tables.item_factors.numpy()
+    axes, factors = tables.item_axes.rows.numpy(), tables.item_factors.numpy()
     products = {
         "two_hop": (matrix @ matrix.T * others) @ matrix,
         "friends": circle @ matrix,

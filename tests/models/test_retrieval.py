@@ -102,7 +102,7 @@ def test_lists_are_those_of_the_scan_where_the_pool_holds_every_item(
     np.testing.assert_allclose(lists().scores, scanned.scores, atol=1e-3)
     if name == "kith":
         monkeypatch.setattr(sizes, "EXACT", 0)
-        assert model.tables(View(model.problem, 0)).shared.item_axes.dtype == tf.bfloat16
+        assert model.tables(View(model.problem, 0)).shared.item_axes.rows.dtype == tf.bfloat16
         np.testing.assert_allclose(lists().scores, scanned.scores, atol=0.05)
 
 

@@ -10,7 +10,6 @@ from models.framework import tf
 from models.kith.ranking.filters import Filters
 from models.kith.ranking.tables import Tables
 from models.layers.edges import Edges
-from models.layers.products import floats_at
 from models.layers.reach import Distinct, Sums
 from models.layers.walks import WeightedNodes
 from models.query import Query
@@ -81,7 +80,7 @@ class Context:
         """`[Q, rank]`: the low-rank filter's query for these items, scaled to a response of unit size."""
         shared = self.shared
         scaled = start._replace(weights=start.weights * tf.gather(shared.item_scale, start.nodes))
-        taste = scaled.summed(shared.item_axes) / (shared.power + RIDGE)
+        taste = scaled.summed(shared.item_axes.rows) / (shared.power + RIDGE)
         return taste / self.filters.size(taste)[:, None]
 
     def own(self, values: Mapping[str, tf.Tensor]) -> Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]:
@@ -102,11 +101,3 @@ class Context:
     def own_sums(self, values: tf.Tensor) -> Sums:
         """`values [E]` of the `log`, summed over each query and item."""
         return WeightedNodes(*self.log[:3], values).sums(self.items)
-
-
-def products(
-    vectors: Mapping[str, tf.Tensor], keys: tf.Tensor, rows: tf.Tensor, items: tf.Tensor
-) -> dict[str, tf.Tensor]:
-    """Each `[B, N]`: the product of the queries' `vectors [Q, d]` with the items' `keys [I, d]`."""
-    found = tf.matmul(tf.gather(tf.stack(list(vectors.values()), 1), rows), floats_at(keys, items), transpose_b=True)
-    return dict(zip(vectors, tf.unstack(found, len(vectors), 1), strict=True))

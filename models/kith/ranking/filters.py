@@ -14,7 +14,8 @@ from models.data.view import MUTUAL, WEIGHT
 from models.framework import tf
 from models.kith.ranking.tables import UNSEEN, Tables
 from models.layers.edges import Edges
-from models.layers.products import dot, floats_at
+from models.layers.halves import floats_at
+from models.layers.products import dot, products
 from models.layers.reach import Sums
 from models.layers.walks import LONGEST, Step, WeightedNodes
 from models.query import Query
@@ -34,7 +35,7 @@ class Vote(NamedTuple):
 
 
 def filter_index(tables: Tables, popularity: np.ndarray) -> Index:
-    return build_index(np.column_stack([np.asarray(tables.item_axes), np.asarray(tables.prior)]), popularity)
+    return build_index(np.column_stack([np.asarray(tables.item_axes.rows), np.asarray(tables.prior)]), popularity)
 
 
 class Filters:
@@ -64,7 +65,7 @@ class Filters:
             overlap = further.read(self._overlap)
             self._votes |= self._social_poll(self._others(further, overlap), overlap, "friends_of_friends")
 
-        self._taste = self.items.summed(tables.item_axes) / (tables.power + RIDGE)
+        self._taste = self.items.summed(tables.item_axes.rows) / (tables.power + RIDGE)
         self._taste_size = self.size(self._taste)
         self._blend = (self._taste + 0.5 * _leading(self._taste, BANDS[-1])) / self._taste_size[:, None]
         # A ridge auto-encoder scales each axis by σ² / (σ² + λ). Beyond the truncation that is nearly σ² / λ, which
@@ -126,8 +127,7 @@ class Filters:
         tables, scale = self._tables, tf.gather(self._tables.item_scale, items)
         votes = {name: vote.counts.at(rows, items) * scale for name, vote in self._votes.items()}
         queries = {"blend": self._blend} | {name: query / self.size(query)[:, None] for name, query in self._bands()}
-        products = tf.matmul(floats_at(tables.item_axes, items), tf.gather(tf.stack(list(queries.values()), 2), rows))
-        responses = dict(zip(queries, tf.unstack(products, axis=2), strict=True))
+        responses = products(queries, tables.item_axes.rows, rows, items)
         responses["blend"] += tf.gather(tables.prior, items)
         responses["blend"] += votes.get("two_hop", 0.0) * tf.gather(self._tail, rows)[:, None]
         if "low_rank" in responses:

@@ -2,7 +2,7 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -240,11 +240,15 @@ def _respond(nodes: Nodes, query: Query, settings: RankingSettings, groups: list
 def _features(encoding: Encoding, rows: tf.Tensor, items: tf.Tensor) -> Features:
     """Each `[B, N]`. The first is the base that the network adds to."""
     filters, responses = encoding.queries
-    each_row = rows[:, None] + tf.zeros_like(items)
+    each_row, zeros = rows[:, None], tf.zeros_like(items, tf.float32)
+
+    def of_queries(facts: Mapping[str, tf.Tensor]) -> Features:
+        return {name: tf.gather(fact, each_row) + zeros for name, fact in facts.items()}
+
     found = {name: compressed(response) for name, response in filters.responses(rows, items).items()}
-    found |= of_items(encoding.nodes.shared.item_signals, items) | of_items(filters.facts(), each_row)
+    found |= of_items(encoding.nodes.shared.item_signals, items) | of_queries(filters.facts())
     for response in responses:
-        found |= response.features(rows, items) | of_items(response.facts, each_row)
+        found |= response.features(rows, items) | of_queries(response.facts)
     return found
 
 

@@ -11,7 +11,7 @@ from models.data.sizes import is_large, list_width
 from models.data.spectrum import normalised
 from models.data.view import View
 from models.framework import tf
-from models.layers.products import floats_at, halved
+from models.layers.halves import floats_at, halved
 from models.layers.reach import Reach, Sums
 from models.layers.walks import WeightedNodes
 

@@ -14,7 +14,8 @@ from models.data.taste import ITEM_POWER, USER_POWER
 from models.data.view import MEMORIES, View
 from models.kith.least_squares import alternate
 from models.kith.settings import RankingSettings
-from models.layers.products import halved
+from models.layers.halves import halved
+from models.layers.products import Keys
 from models.layers.walks import LONGEST, Walks, walks_of
 
 FACTOR_RANK, FACTOR_RIDGE, FACTOR_SWEEPS, UNSEEN = 64, 4.0, 3, 0.1  # weighted least squares
@@ -26,7 +27,7 @@ class Tables(NamedTuple):
     power: Any  # [rank], the squared singular values of `N`
     user_axes: Any  # [U, rank] int16, in steps of `axes_unit`: the largest table, and only ever summed
     axes_unit: Any  # [1]
-    item_axes: Any  # [I, rank]
+    item_axes: Keys  # [I, rank]
     item_length: Any  # [I], the norm of each item's axes
     user_scale: Any  # [U], each user's factor in `N`
     item_scale: Any  # [I]
@@ -60,7 +61,7 @@ def ranking_tables(view: View, settings: RankingSettings) -> Tables:
         power=power,
         user_axes=users,
         axes_unit=_single(np.array([unit])),
-        item_axes=halved(_single(items)),
+        item_axes=Keys.stored(items),
         item_length=_single(np.linalg.norm(items, axis=1)),
         user_scale=_scale(user_count, USER_POWER),
         item_scale=_scale(item_count, ITEM_POWER),

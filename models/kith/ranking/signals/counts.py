@@ -7,9 +7,10 @@ import numpy as np
 from features.core.dataset import TRAIN
 from models.data.view import COUNT, View
 from models.framework import tf
-from models.kith.ranking.context import Context, products
+from models.kith.ranking.context import Context
 from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
+from models.layers.products import products
 
 
 class Counts(Signal):
@@ -33,7 +34,7 @@ class Counts(Signal):
         taste = {"low_rank_by_count": context.low_rank(context.weighted(count**0.5))}
 
         def features(rows: tf.Tensor, items: tf.Tensor) -> Features:
-            found = own(rows, items) | products(taste, context.shared.item_axes, rows, items)
+            found = own(rows, items) | products(taste, context.shared.item_axes.rows, rows, items)
             return {name: compressed(values) for name, values in found.items()} | of_items(tables, items)
 
         return Response(features)

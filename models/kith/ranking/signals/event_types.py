@@ -9,11 +9,12 @@ from models.data.neighbours import Neighbours
 from models.data.problem import Problem
 from models.data.view import ROLE, TYPE, View
 from models.framework import tf
-from models.kith.ranking.context import Context, products
+from models.kith.ranking.context import Context
 from models.kith.ranking.neighbours import shared_users, spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers.edges import Edges
+from models.layers.products import products
 from models.layers.walks import WeightedNodes
 from models.retrieval.pools import Source, summed
 
@@ -61,7 +62,7 @@ class EventTypes(Signal):
 
         def features(rows: tf.Tensor, items: tf.Tensor) -> Features:
             found = {name: 100 * walk.at(rows, items) for name, walk in walks.items()}
-            found |= own(rows, items) | products(tastes, context.shared.item_axes, rows, items)
+            found |= own(rows, items) | products(tastes, context.shared.item_axes.rows, rows, items)
             return {name: compressed(values) for name, values in found.items()} | of_items(tables.columns, items)
 
         def sources() -> list[Source]:

@@ -12,11 +12,12 @@ from models.data.problem import Problem
 from models.data.sizes import list_width
 from models.data.view import View
 from models.framework import tf
-from models.kith.ranking.context import Context, products
+from models.kith.ranking.context import Context
 from models.kith.ranking.neighbours import spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers import graphs
+from models.layers.products import products
 from models.retrieval.pools import Source, summed
 
 WIDTH, SURROUNDINGS = 192, 12  # an item's nearest others that retrieve, and that describe it
@@ -68,7 +69,7 @@ class Nearness(Signal):
             "spacing_nearby": np.log(apart[:, :SURROUNDINGS].mean(1) + 0.01),
             "spacing_around": np.log(apart[:, -1] + 0.01),
         }
-        axes = np.asarray(shared.item_axes).astype(np.float32, copy=False)
+        axes = np.asarray(shared.item_axes.rows).astype(np.float32, copy=False)
         surroundings = sum(axes[column, :AXES] for column in close.T) / np.float32(close.shape[1])
         points, given = (column.astype(np.float32) for column in self.places)
         return PlaceTables(

@@ -10,11 +10,12 @@ from models.data.sizes import vector_width
 from models.data.spectrum import spectrum
 from models.data.view import View
 from models.framework import tf
-from models.kith.ranking.context import Context, products
+from models.kith.ranking.context import Context
 from models.kith.ranking.neighbours import Spread, divided, spread, to_spread
 from models.kith.ranking.signal import Features, Response, Signal, compressed
 from models.kith.ranking.tables import Tables
-from models.layers.products import floats_at, halved
+from models.layers.halves import floats_at, halved
+from models.layers.products import Keys, products
 from models.retrieval.index import Index, build_index, search
 from models.retrieval.pools import Source, summed
 
@@ -28,7 +29,7 @@ class Transitions(NamedTuple):
     leads_to: Neighbours  # the items that users first took up soon after it
     beside: Neighbours  # the same, in either order
     away: Any  # [I, RANK]; `away @ towards.T` is a smooth `beside`, which also links items that never met
-    towards: Any
+    towards: Keys
     by_towards: Index  # of `towards`, and then the items' prior
 
 
@@ -48,7 +49,7 @@ class Sequence(Signal):
         away, _, towards = spectrum(beside, max(min(vector_width(items + self.problem.users, RANK), items // 4), 2), 2)
         lists = follows, strongest_entries(divided(leads_to, 0.6, 0.2), WIDTH), strongest_entries(beside, WIDTH)
         index = build_index(np.column_stack([towards, np.asarray(shared.prior)]), view.popularity)
-        return Transitions._make([*map(to_spread, lists), halved(away), halved(towards), index])
+        return Transitions._make([*map(to_spread, lists), halved(away), Keys.stored(towards), index])
 
     def respond(self, tables: Transitions, context: Context) -> Response:
         faded, items = context.faded, context.items
@@ -67,9 +68,9 @@ class Sequence(Signal):
                 name: walk.at(rows, items) * (30 / tf.gather(peaks[name], rows))[:, None]
                 for name, walk in walks.items()
             }
-            found |= products(tastes, context.shared.item_axes, rows, items)
-            along = products(smooth, tables.towards, rows, items)
-            length = tf.norm(floats_at(tables.towards, items), axis=2) + 1e-3
+            found |= products(tastes, context.shared.item_axes.rows, rows, items)
+            along = products(smooth, tables.towards.rows, rows, items)
+            length = tf.norm(floats_at(tables.towards.rows, items), axis=2) + 1e-3
             found |= {name: 30 * product for name, product in along.items()}
             cosines = {f"{name}_cosine": product / length for name, product in along.items()}
             return {name: compressed(values) for name, values in found.items()} | cosines

@@ -20,7 +20,7 @@ from models.kith.ranking.neighbours import divided, spread
 from models.kith.ranking.signal import Features, Response, Signal, of_items, single
 from models.kith.ranking.tables import Tables
 from models.layers import top_k
-from models.layers.products import halved
+from models.layers.products import Keys
 from models.retrieval.pools import Source
 from models.tracing import as_tensors
 
@@ -32,7 +32,7 @@ SAMPLED_USERS, SAMPLED_EVENTS = 1 << 17, 1 << 21  # the most that the lifts are 
 
 class TagTables(NamedTuple):
     tags: Neighbours  # each item's, numbered from 1 and weighted by rarity
-    vectors: Any  # [I, RANK]
+    vectors: Keys  # [I, RANK]
     columns: dict[str, Any]  # each [I]
     lifts: dict[str, Any]  # each [C, C]: the logarithm of how much likelier one tag is, given another
     members: Any  # [T, MEMBERS], each tag's most popular items, and some that have no events
@@ -75,12 +75,12 @@ class Tags(Signal):
         return TagTables(*self._fixed, single(columns), lifts, self._members(view), clock)
 
     @cached_property
-    def _fixed(self) -> tuple[Neighbours, np.ndarray]:
+    def _fixed(self) -> tuple[Neighbours, Keys]:
         """The `tags` and `vectors`, which are the same in every view."""
         matrix, rank = self.matrix, vector_width(self.problem.users + self.problem.items, RANK)
         left, power, _ = spectrum(matrix.astype(np.float32), max(min(rank, matrix.shape[1] - 1), 1))
         width = int(np.clip(np.diff(matrix.indptr).max(), 1, WIDTH))
-        return as_tensors((strongest_entries(matrix, width), halved(left * np.sqrt(power))))
+        return as_tensors((strongest_entries(matrix, width), Keys.stored(left * np.sqrt(power))))
 
     def _members(self, view: View) -> np.ndarray:
         items, halves = self.matrix.T.tocsr(), []
@@ -116,7 +116,7 @@ class Tags(Signal):
             return found | of_items(tables.columns, items)
 
         def fit() -> Source:
-            taste = tf.add_n([start.summed(tables.vectors) for name, start in starts.items() if name != "last"])
+            taste = tf.add_n([start.summed(tables.vectors.rows) for name, start in starts.items() if name != "last"])
 
             def propose(count: tf.Tensor) -> list[tf.Tensor]:
                 searched = min(SEARCHED_TAGS, tags)
