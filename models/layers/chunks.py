@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from models.framework import tf
+from models.layers.sharing import shared_ops
 from models.tracing import traced
 
 
@@ -16,8 +17,12 @@ def in_chunks(function: Callable[..., Any], size: int | tf.Tensor, *inputs: tf.T
     inputs = tuple(tf.pad(rows, [[0, blank], *[[0, 0]] * (rows.shape.rank - 1)]) for rows in inputs)
     chunks = (tf.shape(inputs[0])[0] + size - 1) // size
     size = tf.convert_to_tensor(size)
-    body = traced(lambda start, size, *whole: function(*(rows[start : start + size] for rows in whole)))
-    concrete = body.get_concrete_function(size, size, *inputs)
+
+    def body(start: tf.Tensor, size: tf.Tensor, *whole: tf.Tensor) -> Any:
+        with shared_ops():
+            return function(*(rows[start : start + size] for rows in whole))
+
+    concrete = traced(body).get_concrete_function(size, size, *inputs)
     shape = concrete.structured_outputs
     empty = [
         tf.TensorArray(output.dtype, chunks, infer_shape=False, element_shape=[None, *output.shape[1:]])

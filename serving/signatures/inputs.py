@@ -8,6 +8,7 @@ from features.core.limits import MAX_K, MAX_LIST
 from kith.requests import MAX_SECONDS, FeedRequest
 from models.framework import tf
 from models.layers.checks import require
+from models.layers.sharing import shared_ops
 from models.tracing import traced
 
 LISTS = ("items", "exclude", "history", "friends", "events", "where")
@@ -32,7 +33,7 @@ def signature(method: Callable[..., dict[str, tf.Tensor]]) -> Any:
 
     def checked(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
         inputs = dict(zip(names, tensors, strict=True))
-        with tf.control_dependencies([require(*rule) for rule in _rules(inputs)]):
+        with shared_ops(), tf.control_dependencies([require(*rule) for rule in _rules(inputs)]):
             return method(**{name: tf.identity(tensor) for name, tensor in inputs.items()})
 
     return traced(checked).get_concrete_function(*(INPUTS[name] for name in names))
