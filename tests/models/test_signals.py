@@ -110,7 +110,7 @@ def test_items_with_no_events_are_found_by_their_attributes(tmp_path):
     user = np.repeat(np.arange(300), 8)
     rows = pd.DataFrame({"user": user, "item": 6 * random.integers(16, size=len(user)) + user % 6}).astype(str)
     data = small.prepare(tmp_path / "data", rows, item_table=ITEMS[["item", "kind"]])
-    train("kith", data, tmp_path / "run", settings={"epochs": 3}, catalogue=ITEMS[["item"]][96:])
+    train("kith", data, tmp_path / "run", settings={"epochs": 3, "lists": 4000}, catalogue=ITEMS[["item"]][96:])
     lists = recommend(tmp_path / "run", k=4).astype({"user": int, "item": int})
     assert len(lists) == 4 * 300
     assert (lists["user"] % 6 == lists["item"] % 6).mean() > 0.95
