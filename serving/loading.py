@@ -11,6 +11,7 @@ from kith.export import LoadedExport
 from kith.feed import Arrays
 from kith.requests import FEED_SIGNATURES, FeedChecker, by_row
 from kith.versions import FORMAT, METADATA, newest, read_metadata, versions
+from models.data.threads import reuse_memory
 
 __all__ = ["FORMAT", "METADATA", "Export", "read_metadata", "versions"]
 
@@ -20,6 +21,7 @@ class Export(LoadedExport):
 
     def __init__(self, path: str | Path, small_calls: bool = False) -> None:
         super().__init__(storage.local(path, "an export"), small_calls)
+        reuse_memory()  # each call makes dozens of tables of scores
 
     @classmethod
     def newest(cls, base: str | Path, small_calls: bool = False) -> "Export":

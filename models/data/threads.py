@@ -27,6 +27,14 @@ def release_memory() -> None:
     pa.system_memory_pool().release_unused()
 
 
+def reuse_memory() -> None:
+    """Have the allocator reuse blocks of a few megabytes, where it would get new pages from the system for each.
+
+    glibc raises its limit for that to the largest block of up to 32 MiB that was freed; see `man mallopt`.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 def row_blocks(cost: np.ndarray, budget: int) -> list[slice]:
     """Consecutive rows, which together cost no more than the budget and one row."""
     ends = np.flatnonzero(np.diff(np.cumsum(cost, dtype=np.int64) // budget)) + 1
