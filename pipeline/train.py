@@ -82,9 +82,7 @@ def train(
     output = storage.local(output or f"artifacts/{model}", "--output")
     warm_start = storage.local(warm_start, "--warm-start") if warm_start else None
     chosen = read_config(config and storage.local(config, "--config")) | dict(settings or {})
-    if not _names_runner(beam_options):  # a runner sets up the file systems itself
-        storage.configure(beam_options)
-    workers = _workers(beam_options)
+    workers = _set_up_beam(beam_options)
     if export_to and storage.is_address(export_to):
         storage.check_writable(export_to)
     elif export_to:
@@ -121,13 +119,15 @@ def _names_runner(beam_options: Sequence[str]) -> bool:
     return any(option.partition("=")[0] == "--runner" for option in beam_options)
 
 
-def _workers(beam_options: Sequence[str]) -> "Workers":
+def _set_up_beam(beam_options: Sequence[str]) -> "Workers":
+    """Give the file systems their options, which a runner does itself, and return what builds the tables."""
     if _names_runner(beam_options):
         from pipeline.training.beam_workers import BeamWorkers
 
         return BeamWorkers(beam_options)
     from models.data.neighbours import THREADS
 
+    storage.configure(beam_options)
     return THREADS
 
 

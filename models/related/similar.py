@@ -15,6 +15,7 @@ from models.layers.products import Keys
 from models.layers.reach import Reach
 from models.retrieval.candidates import Allowed, with_popular
 from models.retrieval.index import Index, build_index, search
+from models.retrieval.pools import EVERYTHING
 from models.tracing import as_tensors
 
 TASTE_SHARE, HALF_TRUSTED = 0.7, 3  # taste's share for a described item, and the users at which it gets half of that
@@ -67,7 +68,7 @@ def most_alike(
     reach = Reach(own.size, tf.gather(own.owner, holder), tf.gather(lists.target, edges)[:, None], size, scanned)
     described = reach.sums(weights[:, None])
     if scanned:
-        liked = tf.matmul(taste * share[:, None], tables.tastes.columns) + bonus * tables.popularity
+        liked = EVERYTHING.products(taste * share[:, None], tables.tastes) + bonus * tables.popularity
         scores = tf.pad(liked, [[0, 0], [0, size - known]]) + described.table + allowed.unlisted
         return top_k.best_items(top_k.without_cells(scores, allowed.barred), tf.reduce_max(count), known)
     wanted = tf.maximum(2 * count, PROPOSED)
