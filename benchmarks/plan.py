@@ -21,13 +21,11 @@ class Key(NamedTuple):
         return self._replace(measure=measure)
 
 
+TIMED = ("douban-music", "gowalla-checkins", "foursquare", "beauty")  # the datasets that ask for the next event
+
+
 def real(measure: str, name: str, model: str = "") -> Key:
-    return Key(
-        measure,
-        name,
-        model,
-        "ranking" if name in ("lastfm", "yelp", "douban", "douban-music", "foursquare") else "rating",
-    )
+    return Key(measure, name, model, "ranking" if name in ("lastfm", "yelp", "douban", *TIMED) else "rating")
 
 
 SERVED = ("epinions", "douban")  # the inputs of the serving targets
@@ -132,7 +130,7 @@ def _peers() -> Iterator[Key]:
     yield from (LISTS, LINEAR)
     for peer, race in RACES.items():
         yield from (race._replace(measure=peer, model=""), race)
-    yield from (SASREC, FEED)
+    yield from (real(measure, name, model) for name in TIMED for measure, model in (("sasrec", ""), ("feed", "kith")))
 
 
 def _steps() -> Iterator[Key]:
