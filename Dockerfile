@@ -2,7 +2,7 @@
 # docker build -t kith-gpu --target gpu .                 the same, with CUDA's libraries
 # docker build -t kith-tf-serving --target tf-serving .   TensorFlow Serving, for a mounted export
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 
 # Dependencies have a layer of their own, so that a change to Kith rebuilds in seconds.
 FROM base AS dependencies
@@ -11,7 +11,7 @@ WORKDIR /source
 COPY requirements.lock .
 RUN python -m venv /opt/kith \
     && pip install --no-cache-dir --requirement requirements.lock \
-    && rm -rf /opt/kith/lib/python3.11/site-packages/tensorflow/include
+    && rm -rf /opt/kith/lib/python3.14/site-packages/tensorflow/include
 
 FROM dependencies AS cpu-packages
 COPY . .
@@ -32,7 +32,7 @@ ENTRYPOINT ["kith"]
 CMD ["--help"]
 
 # Mount a model base path at /models/kith. Batching is off: docs/deployment.md says when it is safe.
-FROM tensorflow/serving:2.21.0 AS tf-serving
+FROM tensorflow/serving:2.22.0 AS tf-serving
 COPY deploy/batching.config /etc/kith/
 ENV MODEL_NAME=kith
 USER 1000:1000

@@ -6,11 +6,11 @@ PACKAGES = ("features", "kith", "models", "pipeline", "serving")
 
 setup(
     name="kith",
-    version="0.5.0",
+    version="0.6.0",
     description="From ratings and a trust graph to a served, explainable recommender",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11,<3.14",  # TensorFlow 2.21 has no build for 3.14
+    python_requires=">=3.14,<3.15",  # TensorFlow and Beam have no build for 3.15
     packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
     package_data={"": ["*.html", "*.css", "*.js", "py.typed"]},
     entry_points={"console_scripts": ["kith = kith.__main__:main"]},
@@ -33,18 +33,18 @@ setup(
         "scipy>=1.15,<2",
         "starlette>=1,<2",
         "tensorboard>=2.20,<3",
-        "tensorflow>=2.21,<2.22",
+        "tensorflow>=2.22,<2.23",
         "tensorflow-datasets>=4.9.10,<5",
         "tensorflow-recommenders>=0.7.7,<0.8",
-        "tensorflow-serving-api>=2.21,<2.22",  # the schemas of gRPC and of the warm-up records
-        "tf-keras>=2.21,<2.22",
+        "tensorflow-serving-api>=2.22,<2.23",  # the schemas of gRPC and of the warm-up records
+        "tf-keras>=2.22,<2.23",
         "tqdm>=4.66,<5",
         "urllib3>=2,<3",
         "uvicorn>=0.35,<1",
         "uvloop>=0.21; sys_platform != 'win32'",
     ],
     extras_require={
-        "gpu": ["tensorflow[and-cuda]>=2.21,<2.22"],
+        "gpu": ["tensorflow[and-cuda]>=2.22,<2.23"],
         "dask": ["apache-beam[dask]>=2.79,<3"],
         "test": [
             "apache-beam[dask]",

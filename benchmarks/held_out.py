@@ -55,7 +55,7 @@ class HeldOut:
         """Whether nobody has any test item yet. Lists then hold those items alone."""
         return not self.test["item"].isin(self.given["item"]).any()
 
-    def earlier(self) -> "HeldOut":
+    def earlier(self) -> HeldOut:
         """The same questions within the given rows, for tuning: of the validation rows, or of a tenth of the items."""
         rows, items = self.given, self.given["item"].drop_duplicates().sample(frac=0.1, random_state=0)
         hidden = rows["item"].isin(items) if self.tests_new_items else rows["split"] == "validation"

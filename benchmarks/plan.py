@@ -17,7 +17,7 @@ class Key(NamedTuple):
     def __str__(self) -> str:
         return " ".join(filter(None, self))
 
-    def of(self, measure: str) -> "Key":
+    def of(self, measure: str) -> Key:
         return self._replace(measure=measure)
 
 

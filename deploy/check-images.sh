@@ -3,19 +3,22 @@
 # Usage: check-images.sh WORK_FOLDER [--stand-in] [cpu] [gpu]
 #   cpu         run `retrain` in the CPU image, then serve from it with a token
 #   gpu         check that TensorFlow in the GPU image opens every CUDA library, which needs no GPU
-#   --stand-in  make the base image with debootstrap, on a machine that reaches no image registry
+#   --stand-in  make the base image from debootstrap and your own build of Python 3.14, without an image registry
 set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
 mkdir -p "$1" && cd "$1" && shift
 export BUILDAH_ISOLATION=chroot
-base=docker.io/library/python:3.11-slim-bookworm
+base=docker.io/library/python:3.14-slim-bookworm
 port=${KITH_PORT:-18501}
 
 builder() { buildah --root "$PWD/store" --runroot "$PWD/runroot" --storage-driver vfs "$@"; }
 
 stand_in() {
   builder inspect --type image "$base" > /dev/null 2>&1 && return
-  debootstrap --variant=minbase --include=python3,python3-venv,python-is-python3,ca-certificates bookworm rootfs
+  # Debian's own Python is too old, but brings the libraries that a build of 3.14 needs.
+  debootstrap --variant=minbase --include=python3,ca-certificates bookworm rootfs
+  cp -a "$(python3.14 -c 'import sys; print(sys.base_prefix)')"/{bin,lib} rootfs/usr/local/
+  ln -sf python3.14 rootfs/usr/local/bin/python && chroot rootfs ldconfig
   cp /etc/ssl/certs/ca-certificates.crt rootfs/etc/ssl/certs/
   container=$(builder from scratch)
   builder add "$container" rootfs /

@@ -63,7 +63,7 @@ def _load(version: Path) -> "LoadedExport":
 def _as_json(column: np.ndarray) -> Any:
     """The values that a server would send: text, and a float32 as its shortest decimal."""
     if column.dtype == object:
-        column = np.frompyfunc(bytes.decode, 1, 1)(column)
+        column = np.asarray(np.frompyfunc(bytes.decode, 1, 1)(column))
     elif column.dtype == np.float32:
         column = column.astype(str).astype(float)
     return column.tolist()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from itertools import compress
-from typing import Any, Protocol, TypedDict, TypeVar, Unpack
+from typing import Any, Protocol, TypedDict, Unpack
 
 from kith.errors import BadRequest
 from kith.requests import DEFAULT_K, FEED, NOT_GIVEN, REASONS, FeedChecker, checked_id, checked_ids, checked_k
@@ -11,7 +11,6 @@ from kith.results import Audience, Explanation, Feed, Items, People, Ranking, Re
 
 Id = str | int
 Row = dict[str, Any]  # one request's inputs or outputs, as JSON would hold them
-Result = TypeVar("Result")
 
 EXPLAINING = ("explain", REASONS)  # the signatures of the explaining export
 
@@ -153,7 +152,7 @@ def _as_list(value: Any) -> Any:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) else value
 
 
-def _listed(kind: type[Result], ids: str, outputs: Row) -> Result:
+def _listed[Result](kind: type[Result], ids: str, outputs: Row) -> Result:
     """A result whose lists keep only the places where the output `ids` is not padding."""
     values = {"ratings": None} | outputs
     wanted = (values[field.name] for field in fields(kind))  # type: ignore[arg-type]

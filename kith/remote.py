@@ -45,7 +45,7 @@ class RemoteSource:
             if response.status == 200:
                 return dict(reply["predictions"][0])
             cause = str(reply["error"])
-        except (ValueError, LookupError, TypeError):  # a proxy's page, or another kind of server
+        except ValueError, LookupError, TypeError:  # a proxy's page, or another kind of server
             raise ServerError(
                 f"{url} answered {response.status} {response.reason}, and not in TF Serving's protocol", response.status
             ) from None

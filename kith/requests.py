@@ -152,7 +152,7 @@ def checked_id(field: str, value: Any, numbers: bool = False) -> bytes:
     elif isinstance(value, dict) and value.keys() == {"b64"}:
         try:
             raw = base64.b64decode(value["b64"], validate=True)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise BadRequest(f"'{field}' is not valid base64: {reprlib.repr(value)}") from None
     elif numbers and (number := _whole(value)) is not None:
         raw = b"%d" % number

@@ -15,7 +15,8 @@ HARMLESS_AT_START = re.compile(
     rb"|oneDNN custom operations are on"
     rb"|Could not find cuda drivers on your machine"
     rb"|failed call to cuInit: .*(UNKNOWN ERROR \(303\)|CUDA_ERROR_NO_DEVICE)"
-    rb").*\n",
+    rb").*\n"
+    rb"(=== Source Location Trace: === ?\n(.+:\d+\n)+\n)?",  # which follows an error's line
     re.MULTILINE,
 )
 

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from features import datasets, reading, storage
 from features.core import command
@@ -17,8 +17,8 @@ from features.transforms.settings import BLOCK_ROWS, DataSettings
 if TYPE_CHECKING:
     import pandas as pd
 
-Location: TypeAlias = str | os.PathLike[str]
-Table: TypeAlias = "Location | pd.DataFrame"
+type Location = str | os.PathLike[str]
+type Table = "Location | pd.DataFrame"
 
 OUTPUT = "artifacts/data"
 SIZES = {

@@ -24,7 +24,7 @@ class Export(LoadedExport):
         reuse_memory()  # each call makes dozens of tables of scores
 
     @classmethod
-    def newest(cls, base: str | Path, small_calls: bool = False) -> "Export":
+    def newest(cls, base: str | Path, small_calls: bool = False) -> Export:
         """Load the highest version under a model base path, such as `RUN/export`."""
         return cls(newest(storage.local(base, "a model base path")), small_calls)
 

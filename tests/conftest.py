@@ -14,10 +14,7 @@ from serving import export
 from tests import small
 
 # On the tests' tiny data, optimising a step takes far longer than running it. XLA reads this at its first compilation.
-os.environ.setdefault(
-    "XLA_FLAGS",
-    "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true",
-)
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
 
 
 @pytest.hookimpl(tryfirst=True)

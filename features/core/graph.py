@@ -17,7 +17,7 @@ class Graph(NamedTuple):
     @classmethod
     def of(
         cls, nodes: int, owner: np.ndarray, target: np.ndarray, values: np.ndarray | None = None, cap: int | None = None
-    ) -> "Graph":
+    ) -> Graph:
         """Build from edges grouped by ascending owner, keeping each owner's first `cap`."""
         values = np.zeros((len(owner), 0)) if values is None else values
         count = np.diff(np.searchsorted(owner, np.arange(nodes + 1, dtype=owner.dtype))).astype(np.int32)
@@ -28,17 +28,17 @@ class Graph(NamedTuple):
         return cls(np.cumsum(count, dtype=np.int32) - count, count, *columns)
 
     @classmethod
-    def of_matrix(cls, matrix: Any, cap: int | None = None) -> "Graph":
+    def of_matrix(cls, matrix: Any, cap: int | None = None) -> Graph:
         """Build from a SciPy matrix in compressed rows. An edge's one value is its entry."""
         owner = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
         return cls.of(matrix.shape[0], owner, matrix.indices, matrix.data[:, None], cap)
 
-    def padded(self, edges: int) -> "Graph":
+    def padded(self, edges: int) -> Graph:
         """The same graph with room for `edges` edges, so that views share one compiled shape."""
         extra = max(edges - len(self.owner), 0)
         return Graph(self.start, self.count, *(_extended(column, extra, column.dtype) for column in self[2:]))
 
-    def for_lookups(self) -> "Graph":
+    def for_lookups(self) -> Graph:
         """In less memory, to be read a list at a time: with no owners, and with bytes for values that fit them."""
         small = np.clip(self.values, -128, 127).astype(np.int8)
         return self._replace(
@@ -57,7 +57,7 @@ class Bundles(NamedTuple):
     target: Any  # [E, width] int32
 
     @classmethod
-    def of(cls, ends: np.ndarray, target: np.ndarray, cap: int, width: int) -> "Bundles":
+    def of(cls, ends: np.ndarray, target: np.ndarray, cap: int, width: int) -> Bundles:
         """Build from lists in compressed rows, keeping each one's first `cap`."""
         length = np.diff(ends)
         count = (-(-np.minimum(length, cap) // width)).astype(np.int32)

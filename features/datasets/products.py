@@ -45,7 +45,7 @@ def draw_products(random: np.random.Generator, shelf: np.ndarray) -> pd.DataFram
     price = kinds["price"] * np.where(is_main, 1, ACCESSORY_PRICE) * random.lognormal(0, 0.3, count)
     return pd.DataFrame(
         {
-            "name": brands + " " + kinds["main"].where(is_main, kinds["accessory"]),
+            "name": pd.Series(brands) + " " + kinds["main"].where(is_main, kinds["accessory"]),
             "category": kinds["category"],
             "tags": np.array(STYLES)[shelf] + "|" + random.choice(OTHER_TAGS, count),
             "price": price.round(2),

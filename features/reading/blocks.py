@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +23,7 @@ from features.reading.kinds import IDS, ITEMS, Kind
 from features.reading.options import ReadOptions
 from features.reading.places import locate
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 DEFAULTS = ReadOptions()
 OTHER = ":"  # starts the name of an item table's own columns
 DECLARED_TEXT = pa.large_string()  # marks those that their container, and not inference, called text

@@ -80,7 +80,7 @@ def _stored(form: str, stream: IO[bytes], part: Part, kind: Kind, options: ReadO
         import scipy.io
 
         data = stream.read().replace(b"\0", b"?") + b"\n"  # SciPy crashes on a line that has no end
-        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(data)))
+        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(data), spmatrix=False))
         return [pa.record_batch(dict(zip(kind.positions, (matrix.row + 1, matrix.col + 1, matrix.data), strict=False)))]
     if form == "JSON":
         document, names = json.loads(stream.read().decode(options.encoding).removeprefix("\ufeff")), None
@@ -116,7 +116,7 @@ def _batches(frame: pd.DataFrame, options: ReadOptions) -> list[pa.RecordBatch]:
 def _arrow(column: pd.Series) -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # objects of several types, where 7.0 is still 7
+    except pa.ArrowException, OverflowError, TypeError:  # objects of several types, where 7.0 is still 7
         whole = [int(each) if isinstance(each, float) and each.is_integer() else each for each in column]
         return pa.array(pd.Series(whole, dtype=object).astype("string"), from_pandas=True)
 

@@ -64,7 +64,7 @@ class Plan:
         """Write a shard of one of the prepared data's own tables."""
         self.workspace.put(file_name(table, shard), examples.encode(block, self.schema[table]))
 
-    def after(self, reports: list[Report]) -> "Plan":
+    def after(self, reports: list[Report]) -> Plan:
         """A copy, with the totals of the reports' whole numbers as counts."""
         plan, totals = copy.deepcopy(self), Counter[str]()
         for report in reports:

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-Source = TypeVar("Source")
-Result = TypeVar("Result")
 
-
-def once_for_each(function: Callable[[Source], Result]) -> Callable[[Source], Result]:
+def once_for_each[Source, Result](function: Callable[[Source], Result]) -> Callable[[Source], Result]:
     """`functools.cache` would keep every argument, and so its data, alive for good."""
     results: WeakKeyDictionary[Source, Result] = WeakKeyDictionary()
 

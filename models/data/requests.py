@@ -40,11 +40,11 @@ class Request(NamedTuple):
     friends: Graph = NOTHING  # whom each row has followed since; no values
 
     @classmethod
-    def of(cls, users: np.ndarray) -> "Request":
+    def of(cls, users: np.ndarray) -> Request:
         """Stored users, with nothing new."""
         return cls(users.astype(np.int32), np.zeros(len(users), np.float32))
 
-    def with_events(self) -> "Request":
+    def with_events(self) -> Request:
         """The same request, with empty lists of events if it has none."""
         nobody, values = np.zeros(0, np.int32), np.zeros((0, len(EVENT_COLUMNS)))
         return self._replace(events=self.events or Graph.of(len(self.user), nobody, nobody, values))

@@ -4,20 +4,16 @@ import itertools
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-
 MOST_THREADS = 8  # each holds a block's memory
 ENTRIES_AT_ONCE = 1 << 16
 
 
-def in_threads(function: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
+def in_threads[Part, Result](function: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
         return list(threads.map(function, parts))
 

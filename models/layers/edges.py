@@ -18,21 +18,21 @@ class Edges(NamedTuple):
     values: tf.Tensor  # [E, X] float32
 
     @classmethod
-    def of(cls, graph: Graph, nodes: tf.Tensor) -> "Edges":
+    def of(cls, graph: Graph, nodes: tf.Tensor) -> Edges:
         """A row for each of `nodes`, with its list in `graph`."""
         owner, edges = edge_positions(graph, nodes)
         values = floats_at(graph.values, edges)  # see `Graph.for_lookups`
         return cls(tf.size(nodes), owner, tf.gather(graph.target, edges), values)
 
     @classmethod
-    def all(cls, graph: Graph) -> "Edges":
+    def all(cls, graph: Graph) -> Edges:
         """A row for each node of `graph`."""
         edges = tf.reduce_sum(graph.count)
         columns = (tf.convert_to_tensor(column)[:edges] for column in (graph.owner, graph.target, graph.values))
         return cls(tf.convert_to_tensor(node_count(graph)), *columns)
 
     @classmethod
-    def from_padded(cls, targets: tf.Tensor, values: tf.Tensor) -> "Edges":
+    def from_padded(cls, targets: tf.Tensor, values: tf.Tensor) -> Edges:
         """The entries of `targets [B, N]` that are not 0, with their `values [B, N, X]`."""
         cells = tf.where(targets > 0)
         owner = tf.cast(cells[:, 0], tf.int32)
@@ -53,23 +53,23 @@ class Edges(NamedTuple):
         """`[E]`: each entry's place in its row's list, from 0."""
         return self.positions() - tf.gather(tf.cumsum(self.counts(), exclusive=True), self.owner)
 
-    def take(self, positions: tf.Tensor) -> "Edges":
+    def take(self, positions: tf.Tensor) -> Edges:
         return Edges(self.size, *(tf.gather(column, positions) for column in self[1:]))
 
-    def where(self, kept: tf.Tensor) -> "Edges":
+    def where(self, kept: tf.Tensor) -> Edges:
         return self.take(tf.where(kept)[:, 0])
 
-    def first(self, count: int) -> "Edges":
+    def first(self, count: int) -> Edges:
         return self.where(self.ranks() < count)
 
-    def before(self, other: "Edges") -> "Edges":
+    def before(self, other: Edges) -> Edges:
         """Each row's list, followed by that row's list in `other`."""
         joined = Edges(self.size, *(tf.concat(pair, 0) for pair in zip(self[1:], other[1:], strict=True)))
         ours = self.positions() + tf.gather(tf.cumsum(other.counts(), exclusive=True), self.owner)
         theirs = other.positions() + tf.gather(tf.cumsum(self.counts()), other.owner)
         return joined.take(tf.math.invert_permutation(tf.concat([ours, theirs], 0)))
 
-    def distinct(self, precedence: tf.Tensor) -> "Edges":
+    def distinct(self, precedence: tf.Tensor) -> Edges:
         """Each row's distinct targets, where they first stand, with the values of the entry of lowest `precedence`."""
         keys, group = tf.unique(tf.cast(self.owner, tf.int64) * (1 << 32) + tf.cast(self.target, tf.int64))
         ranked = tf.cast(precedence, tf.int64) * (1 << 32) + tf.cast(self.positions(), tf.int64)

@@ -23,12 +23,12 @@ class Keys(NamedTuple):
     columns: Any  # [d, at least I]
 
     @classmethod
-    def of(cls, vectors: tf.Tensor) -> "Keys":
+    def of(cls, vectors: tf.Tensor) -> Keys:
         """The columns are padded to whole groups, from which the best items are picked fastest."""
         return cls(vectors, tf.pad(tf.transpose(vectors), [[0, 0], [0, -vectors.shape[0] % GROUP]]))
 
     @classmethod
-    def stored(cls, vectors: np.ndarray) -> "Keys":
+    def stored(cls, vectors: np.ndarray) -> Keys:
         """Of vectors that are not trained. The columns have no padding, and only a scanned catalogue needs them."""
         rows = np.ascontiguousarray(vectors, np.float32)
         return cls(halved(rows), np.ascontiguousarray(rows.T) if is_scanned(len(rows)) else NOTHING)
@@ -41,7 +41,7 @@ class BiasTerms(NamedTuple):
     item: Any  # [I]
 
     @classmethod
-    def of(cls, biases: Biases) -> "BiasTerms":
+    def of(cls, biases: Biases) -> BiasTerms:
         return cls((biases.mean + biases.user).astype("float32"), biases.item.astype("float32"))
 
 

@@ -69,11 +69,11 @@ class Reach:
             self._pair_columns = tf.pad(column, [[0, 1]])
             self._columns, self._width = tf.gather(column, self._pairs.numbers), tf.shape(self.nodes)[1]
 
-    def sums(self, weights: tf.Tensor) -> "Sums":
+    def sums(self, weights: tf.Tensor) -> Sums:
         """Of `weights [E, W]`, or `[E, 1]` for a row's nodes alike. It has no gradient."""
         return Sums(self, tf.stop_gradient(self._added(weights)))
 
-    def differentiable_sums(self, weights: tf.Tensor) -> "Sums":
+    def differentiable_sums(self, weights: tf.Tensor) -> Sums:
         """Of `weights [E]`."""
 
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
@@ -114,11 +114,11 @@ class Sums(NamedTuple):
         """`[B, N]`, for the queries `rows [B]` with `nodes [B, N]`."""
         return top_k.take(self.table, self.reach.columns(rows, nodes), rows)
 
-    def times(self, values: tf.Tensor) -> "Sums":
+    def times(self, values: tf.Tensor) -> Sums:
         """With each node's sums multiplied by its entry in `values [targets]`."""
         return self._replace(table=self.table * self.reach.of_nodes(values))
 
-    def scaled(self, factors: tf.Tensor) -> "Sums":
+    def scaled(self, factors: tf.Tensor) -> Sums:
         """With each query's sums multiplied by its entry in `factors [Q]`."""
         return self._replace(table=self.table * factors[:, None])
 

@@ -54,12 +54,12 @@ class WeightedNodes(NamedTuple):
     weights: tf.Tensor  # [E]
 
     @classmethod
-    def padded(cls, nodes: tf.Tensor, weights: tf.Tensor) -> "WeightedNodes":
+    def padded(cls, nodes: tf.Tensor, weights: tf.Tensor) -> WeightedNodes:
         """From `[Q, N]` each. The padding stays, as node 0 with no weight."""
         return cls._make([tf.shape(nodes)[0], *tf.unstack(top_k.cells(nodes), axis=1), tf.reshape(weights, [-1])])
 
     @classmethod
-    def listed(cls, graph: Bundles, owners: tf.Tensor) -> "WeightedNodes":
+    def listed(cls, graph: Bundles, owners: tf.Tensor) -> WeightedNodes:
         """The lists of `owners [Q]`. Each entry weighs 1."""
         rows, bundles = graphs.edge_positions(graph, owners)
         nodes = tf.gather(graph.target, bundles)
@@ -67,7 +67,7 @@ class WeightedNodes(NamedTuple):
         found = tf.gather_nd(nodes, real)
         return cls(tf.size(owners), tf.gather(rows, real[:, 0]), found, tf.ones_like(found, tf.float32))
 
-    def only(self, kept: tf.Tensor) -> "WeightedNodes":
+    def only(self, kept: tf.Tensor) -> WeightedNodes:
         """The same shape, with node 0 and no weight in place of those that are not `kept`."""
         return self._replace(nodes=tf.where(kept, self.nodes, 0), weights=self.weights * tf.cast(kept, tf.float32))
 
@@ -79,7 +79,7 @@ class WeightedNodes(NamedTuple):
         """`[E, ...]` to `[Q, ...]`"""
         return tf.math.unsorted_segment_sum(values, self.rows, self.size)
 
-    def shares(self) -> "WeightedNodes":
+    def shares(self) -> WeightedNodes:
         """The same nodes, with weights that sum to 1 for each query."""
         return self._replace(weights=self.weights / tf.gather(self.total(self.weights), self.rows))
 

@@ -58,7 +58,7 @@ class Scored(NamedTuple):
     scores: tf.Tensor
     ratings: Any = NOTHING  # standardised, on the rating task
 
-    def best(self, k: tf.Tensor | int) -> "Scored":
+    def best(self, k: tf.Tensor | int) -> Scored:
         """Each row's `k` best, in order."""
         order, scores = top_k.ordered(
             tf.where(self.items > 0, tf.range(tf.shape(self.items)[1]) + 1, 0), self.scores, k
@@ -66,12 +66,12 @@ class Scored(NamedTuple):
         padded = tf.nest.map_structure(lambda column: tf.pad(column, [[0, 0], [1, 0]]), self)
         return padded.take(order)._replace(scores=scores)
 
-    def cut(self, k: tf.Tensor) -> "Scored":
+    def cut(self, k: tf.Tensor) -> Scored:
         """Ordered lists, each with padding past its own `k [B]`."""
         items = top_k.first(self.items, k)
         return self._replace(items=items, scores=tf.where(items > 0, self.scores, top_k.BARRED))
 
-    def take(self, columns: tf.Tensor) -> "Scored":
+    def take(self, columns: tf.Tensor) -> Scored:
         return tf.nest.map_structure(lambda table: top_k.take(table, columns), self)
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +16,7 @@ from features.reading.text import Lines
 from kith.errors import BadRequest
 from kith.requests import FIELDS, FeedChecker, FeedRequest
 
-Requests: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[str, Any]]
+type Requests = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[str, Any]]
 
 BLOCK_REQUESTS = 8192
 BLOCK_ENTRIES = 1 << 20  # of the requests' lists and their answers
@@ -39,7 +39,7 @@ class Origin:
     path: str | None
 
     @classmethod
-    def of(cls, requests: Requests) -> "Origin":
+    def of(cls, requests: Requests) -> Origin:
         if isinstance(requests, Mapping) or not isinstance(requests, Iterable | os.PathLike):
             raise KithError("`requests` must be a file, a frame or a list of dictionaries")
         if not isinstance(requests, str | os.PathLike):
@@ -76,7 +76,7 @@ def request_blocks(requests: Requests, origin: Origin, encoding: str, checker: F
 
 
 def from_table(block: pa.Table) -> list[FeedRequest]:
-    return list(map(FeedRequest, *(block[name].to_pylist() for name in FeedRequest._fields)))
+    return list(map(FeedRequest, *(block[name].to_pylist() for name in FeedRequest._fields), strict=True))
 
 
 def _to_table(block: dict[int, FeedRequest]) -> pa.Table:

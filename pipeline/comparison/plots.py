@@ -153,5 +153,5 @@ def _order(value: str) -> float:
     """Numbers rise along the axis; anything else follows, as it was given."""
     try:
         return float(json.loads(value))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return math.inf

@@ -46,7 +46,7 @@ class Result:
     def baseline_name(self) -> str:
         return self.runs[0]["baseline"]["name"]
 
-    def comparable(self, other: "Result") -> bool:
+    def comparable(self, other: Result) -> bool:
         """Whether both have one metric on the same held-out rows, which the baseline's value for each row shows."""
         return self.metric == other.metric and self.baseline.scores.units.equals(other.baseline.scores.units)
 

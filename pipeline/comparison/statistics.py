@@ -21,7 +21,7 @@ class Scores:
     units: pd.Series  # each row's or user's part in it, averaged over the seeds
 
     @classmethod
-    def of(cls, seeds: Sequence[pd.Series]) -> "Scores":
+    def of(cls, seeds: Sequence[pd.Series]) -> Scores:
         """From one column of `figures.unit_values` for each seed."""
         first = seeds[0]
         means = [metrics.average(units.to_frame())[str(first.name)] for units in seeds]

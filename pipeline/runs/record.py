@@ -45,7 +45,7 @@ class Record:
             getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False, write_page_checksum=True)
 
     @classmethod
-    def read(cls, run: Path) -> "Record":
+    def read(cls, run: Path) -> Record:
         description = read_run(run)
         frames = []
         for name in _frames(description):

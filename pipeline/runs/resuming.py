@@ -26,7 +26,7 @@ class Choices(BaseModel):
     shared: bool = False  # whether it was published with --export-to
 
     @classmethod
-    def of(cls, task: str, publication: Publication | None) -> "Choices":
+    def of(cls, task: str, publication: Publication | None) -> Choices:
         if publication is None:
             return cls(task=task)
         shared = bool(publication.export_to)
@@ -39,7 +39,7 @@ class Choices(BaseModel):
         write_json(run / CHOICES, self.model_dump())
 
     @classmethod
-    def read(cls, run: Path) -> "Choices":
+    def read(cls, run: Path) -> Choices:
         """The defaults, if there is no run yet."""
         try:
             if (run / CHOICES).is_file():

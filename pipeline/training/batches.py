@@ -122,7 +122,7 @@ class Batches:
             seed = random.integers(2**30)
             dealt += [(examples[n::every], share[n::every], (seed + n, lasting)) for n in replicas]
         columns = zip(*dealt[skipped * len(replicas) :], strict=True)
-        return Steps._make(map(np.array, columns, (np.int32, np.float32, np.int32)))
+        return Steps._make(map(np.array, columns, (np.int32, np.float32, np.int32), strict=True))
 
     def _steps_of(self, part: Part) -> int:
         return max(math.ceil(part.size / self.size), 1)

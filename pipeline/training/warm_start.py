@@ -42,9 +42,8 @@ def carry_over(
             )
             value, fresh = np.take(value, earlier, axis.axis), weight.numpy() * (not axis.starts_at_zero)
             if value.shape == fresh.shape:
-                value = np.where(
-                    np.expand_dims(earlier >= 0, [n for n in range(value.ndim) if n != axis.axis]), value, fresh
-                )
+                other_axes = tuple(n for n in range(value.ndim) if n != axis.axis)
+                value = np.where(np.expand_dims(earlier >= 0, other_axes), value, fresh)
         if value is None or value.shape != weight.shape:
             raise KithError(f"{source} has another shape of {path}; use the same settings as that run")
         weight.assign(value)

@@ -26,7 +26,7 @@ class Tokens:
         return bool(self._digests)
 
     @classmethod
-    def read(cls, file: Path | None) -> "Tokens":
+    def read(cls, file: Path | None) -> Tokens:
         """From the lines of `file`, or else from the environment."""
         source = str(file or VARIABLE)
         text = file.read_text(encoding="utf-8-sig", errors="replace") if file else os.environ.get(VARIABLE, "")

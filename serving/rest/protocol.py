@@ -40,7 +40,7 @@ async def read_json(request: Request) -> dict[str, Any]:
                 if len(body) > limits.MAX_BODY_BYTES:
                     raise HTTPException(413, too_large)
         value = orjson.loads(_inflated(body, request.headers.get("content-encoding", "")))
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, f"the body did not arrive within {limits.MAX_BODY_SECONDS} seconds") from None
     except orjson.JSONDecodeError as error:
         raise HTTPException(400, f"the body is not valid JSON: {error}") from None

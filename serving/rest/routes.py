@@ -64,4 +64,4 @@ def operator_routes(host: Host, name: str) -> list[Route]:
         encoder, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encoder(host.monitor.registry), media_type=media_type)
 
-    return [*map(Route, PROBES, (health, readiness)), Route("/metrics", metrics)]
+    return [*map(Route, PROBES, (health, readiness), strict=True), Route("/metrics", metrics)]

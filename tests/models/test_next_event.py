@@ -104,7 +104,7 @@ def test_the_test_tables_hold_the_validation_events_and_no_test_event(rated_logs
     tables = [tf.nest.flatten(each.model.tables(view)) for each, view in zip((ours, theirs), views, strict=True)]
     for first, second in zip(*tables, strict=True):
         np.testing.assert_array_equal(first, second)
-    assert not all(map(np.array_equal, tables[0], tf.nest.flatten(ours.tables)))
+    assert not all(map(np.array_equal, tables[0], tf.nest.flatten(ours.tables), strict=True))
 
 
 @pytest.mark.parametrize("name", MODELS)

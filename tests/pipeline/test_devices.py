@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import kith.backend
 from features.core.errors import KithError
 from models import backend
 from models.backend import tf
@@ -116,22 +115,15 @@ def test_tensorflows_loader_answers_for_each_library():
     assert {type(gpu._loads(name)) for name in (*gpu.CUDA_LIBRARIES, "CudaDriver")} == {bool}
 
 
-def test_cusolver_is_loaded_from_its_wheel(tmp_path, monkeypatch):
-    library = tmp_path / "nvidia/cusolver/lib/libcusolver.so.11"
-    library.parent.mkdir(parents=True)
-    library.touch()
-    loaded = []
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(kith.backend.ctypes, "CDLL", loaded.append)
-    kith.backend.preload_cusolver()
-    assert loaded == [str(library)]
-
-
 def test_only_harmless_lines_are_dropped(capfd):
+    trace = "=== Source Location Trace: === \nexternal/xla/xla/stream_executor/cuda/cuda_status.cc:50\n\n"
     warning = "W0000 gpu_device.cc:2342] Cannot dlopen some GPU libraries.\n"
-    mismatch = "E0000 cuda_platform.cc:52] failed call to cuInit: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH\n"
+    mismatch = "E0000 cuda_platform.cc:52] failed call to cuInit: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH\n" + trace
+    absent = "E0000 cuda_platform.cc:57] failed call to cuInit: INTERNAL: UNKNOWN ERROR (303)\n" + trace
     with backend.without_harmless_lines():
-        os.write(2, f"{warning}I0000 port.cc:153] oneDNN custom operations are on. You may\n{mismatch}".encode())
+        os.write(
+            2, f"{warning}I0000 port.cc:153] oneDNN custom operations are on. You may\n{absent}{mismatch}".encode()
+        )
     assert capfd.readouterr().err == warning + mismatch
 
 

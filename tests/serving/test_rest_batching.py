@@ -52,7 +52,7 @@ def test_any_mix_of_widths_gets_the_answers_it_would_get_alone(version):
     ]
     replies, sizes = together(version, "recommend", requests)
     assert replies == alone(version, "recommend", requests)
-    assert sizes == [1, 2, 1, 3, 6, 3]
+    assert sorted(sizes) == [1, 1, 2, 3, 3, 6]  # the calls run side by side
 
 
 @pytest.mark.parametrize(("user", "cause"), [("refused", "no such luck"), ("nan", "not a finite number")])
@@ -71,7 +71,8 @@ def test_feed_requests_share_a_call_whatever_their_lists_and_get_the_answers_the
         [{"exclude": ["a", "b"]}],
         [{"k": 3}],
     ]
-    assert together(version, "feed", requests) == (alone(version, "feed", requests), [5, 1])
+    replies, sizes = together(version, "feed", requests)
+    assert (replies, sorted(sizes)) == (alone(version, "feed", requests), [1, 5])
 
     replies, _ = together(version, "feed", [*requests, [{}, {"diversity": 1}]])
     assert replies[:-1] == alone(version, "feed", requests)

@@ -20,7 +20,7 @@ def wait_for(result: Any, stage: str) -> None:
         if job_id:
             say(f"{stage} runs as {name}")
         result.wait_until_finish()
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         _cancel(result, name)
         raise
     finally:

@@ -24,7 +24,7 @@ class Attributes(NamedTuple):
     numbers: sp.csr_array
 
     @classmethod
-    def of(cls, table: ItemTable) -> "Attributes":
+    def of(cls, table: ItemTable) -> Attributes:
         numbers = np.reshape(list(number_columns(table).values()), (-1, len(table.listed))).T
         return cls(tag_matrix(table), sp.csr_array(numbers, dtype=np.float32))
 

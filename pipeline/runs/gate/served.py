@@ -25,7 +25,7 @@ class ServedVersion:
     data: DataSummary
 
     @classmethod
-    def newest(cls, base: storage.Place) -> "ServedVersion | None":
+    def newest(cls, base: storage.Place) -> ServedVersion | None:
         if not (found := exports(base)):
             return None
         export = storage.join(base, str(found[-1]))

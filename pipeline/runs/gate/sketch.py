@@ -29,7 +29,7 @@ class Sketch(BaseModel):
     sums: list[int]
 
     @classmethod
-    def of(cls, members: np.ndarray) -> "Sketch":
+    def of(cls, members: np.ndarray) -> Sketch:
         """`members` are distinct hashes."""
         width = min(len(members) // LEAST_MEMBERS_PER_SUM, MOST_SUMS)
         return cls(size=len(members), sums=_sums(members, width).tolist() if width else [])

@@ -55,11 +55,11 @@ class HashedRows:
     timestamp: np.ndarray
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "HashedRows":
+    def of(cls, dataset: Dataset) -> HashedRows:
         rows, users, items = dataset.rows, hash_ids(dataset.users.ids), hash_ids(dataset.items.ids)
         return cls(users[rows.user], items[rows.item], rows.rating, rows.timestamp)
 
-    def between(self, start: float | None, end: float | None) -> "HashedRows":
+    def between(self, start: float | None, end: float | None) -> HashedRows:
         if start is None:
             return self
         chosen = (self.timestamp >= start) & (self.timestamp < (np.inf if end is None else end))
