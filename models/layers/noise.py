@@ -9,6 +9,8 @@ import math
 
 from models.framework import tf
 
+STRIDE = 0x9E3779B1
+
 
 class Noise:
     """`seeds` is `[2]` int32: one that changes with every batch, and one that lasts an epoch."""
@@ -20,8 +22,10 @@ class Noise:
     def uniform(self, shape: tf.TensorShape | list[int], lasting: bool = False) -> tf.Tensor:
         """Numbers strictly between 0 and 1."""
         key = _scrambled(_scrambled(self._seeds[int(lasting)]) + next(self._uses))
-        position = tf.cast(tf.reshape(tf.range(math.prod(shape)), shape), tf.uint32)
-        bits = _scrambled(position * tf.constant(0x9E3779B1, tf.uint32) + key)
+        # Each number hashes `position * STRIDE + key`. Made whole, that product would be stored in the compiled step.
+        *leading, width = shape
+        starts = _multiples(math.prod(leading), width * STRIDE) + key
+        bits = _scrambled(tf.reshape(starts[:, None] + _multiples(width, STRIDE), shape))
         return (tf.cast(tf.cast(tf.bitwise.right_shift(bits, 9), tf.int32), tf.float32) + 0.5) / 2**23
 
     def gumbel(self, shape: tf.TensorShape | list[int]) -> tf.Tensor:
@@ -33,6 +37,10 @@ def dropout(values: tf.Tensor, rate: float, noise: Noise | None) -> tf.Tensor:
     if noise is None or not rate:
         return values
     return values * tf.cast(noise.uniform(values.shape) >= rate, tf.float32) / (1 - rate)
+
+
+def _multiples(count: int, stride: int) -> tf.Tensor:
+    return tf.cast(tf.range(count), tf.uint32) * tf.constant(stride % 2**32, tf.uint32)
 
 
 def _scrambled(bits: tf.Tensor) -> tf.Tensor:

@@ -17,6 +17,12 @@ def noise(seed):
     return Noise(tf.constant([seed, 0]))
 
 
+def test_noise_depends_on_the_position_alone_and_stores_nothing_of_its_size():
+    np.testing.assert_array_equal(noise(3).uniform([40, 5, 70]).numpy().ravel(), noise(3).uniform([14_000]))
+    step = tf.function(lambda seeds: Noise(seeds).uniform([1000, 500]), jit_compile=True, autograph=False)
+    assert len(step.experimental_get_compiler_ir(tf.constant([3, 0]))("hlo_serialized")) < 100_000
+
+
 def graph_of(has):
     return as_tensors(Graph.of(len(has), *np.nonzero(has)).padded(has.size))
 
