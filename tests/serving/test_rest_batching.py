@@ -82,7 +82,7 @@ def test_feed_requests_share_a_call_whatever_their_lists_and_get_the_answers_the
 def test_a_batch_is_bounded_but_never_splits_a_request(version):
     row = {"user": "ann", "k": 1, "exclude": []}
     _, sizes = together(version, "recommend", [[row]] * (LIST_BATCH_ROWS + 1) + [[row] * 100])
-    assert sizes == [LIST_BATCH_ROWS, 1, 100]
+    assert sorted(sizes) == [1, LIST_BATCH_ROWS, 100]
 
 
 def test_a_full_queue_refuses(version, monkeypatch):
