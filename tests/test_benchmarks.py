@@ -1,10 +1,11 @@
 import math
 import sys
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
-from benchmarks import feed, inputs
+from benchmarks import feed, inputs, programs
 from benchmarks.__main__ import MEASURES, main
 from benchmarks.bench import Bench
 from benchmarks.held_out import HeldOut
@@ -218,3 +219,20 @@ def test_the_kernel_check_finds_an_op_or_a_type_that_a_gpu_lacks():
     for device in steps.DEVICES:
         assert {"AsString", "Add"} <= set(lacking[device])
         assert "MatMul" not in lacking[device]
+
+
+def test_a_saved_step_has_its_programs_arguments_and_says_which_it_updates():
+    from models.backend import tf
+
+    weight, unchanged = tf.Variable([3.0, 4.0]), tf.Variable(0.5)
+
+    def train_step(batch):
+        loss = tf.reduce_sum(weight * batch["full"]) + tf.reduce_sum(batch["empty"])
+        weight.assign(weight * unchanged)
+        return {"loss": loss}
+
+    saved = programs.program(SimpleNamespace(train_step=train_step), {"empty": tf.zeros(0), "full": tf.ones(2)})
+    assert [value.tolist() for name, value in saved.items() if "argument" in name] == [[1, 1], [3, 4], 0.5]
+    assert (b"%arg2: tensor<f32>" in saved["stablehlo"], b"%arg3" in saved["stablehlo"]) == (True, False)
+    assert saved["updates"].tolist() == [[1, 1]]
+    assert saved["losses"][:3] == [7, 3.5, 1.75]

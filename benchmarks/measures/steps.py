@@ -33,7 +33,7 @@ def _step(key: Key, data: Path, hlo: Path | None) -> Figures:
     from models.layers import slices
     from models.tracing import traced
 
-    model, inputs = _training_step(key, data)
+    model, inputs = first_step(key.model, key.task, data)
     function = traced(model.train_step, True)
     seconds = statistics.median(repeated(lambda: float(function(inputs)["loss"]), SECONDS))
     graph = function.get_concrete_function(inputs).graph.as_graph_def()
@@ -45,18 +45,17 @@ def _step(key: Key, data: Path, hlo: Path | None) -> Figures:
     return {"step_seconds": seconds, "batch": len(inputs.share)} | kernels(graph)
 
 
-def _training_step(key: Key, data: Path) -> tuple[Any, Any]:
+def first_step(name: str, task: str, data: Path) -> tuple[Any, Any]:
     """A fresh model, and its first step's input."""
-
     from features.prepared import load
     from models.data.problem import Problem
     from models.registry import model_class
     from models.tasks.registry import TASKS
     from pipeline.training.batches import Batches
 
-    kind = model_class(key.model, key.task)
-    settings = kind.Settings.resolve(key.task, {})
-    model = kind(Problem(load(data), TASKS[key.task], settings.liked), settings)
+    kind = model_class(name, task)
+    settings = kind.Settings.resolve(task, {})
+    model = kind(Problem(load(data), TASKS[task], settings.liked), settings)
     model.compile()
     return model, next(iter(Batches(model).dataset()))
 

@@ -24,6 +24,7 @@ NOT_RUN = {
     "tensorflow_model_server": "is not installed",
     "--enable_batching": "is an option of TF Serving",
     "dask": "starts a cluster",
+    "python benchmarks/peers/replay.py": "needs JAX",
     "mkdir": "is not ours",
     "export": "is not ours",
     "openssl": "is not ours",
