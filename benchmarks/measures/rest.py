@@ -18,7 +18,7 @@ from benchmarks.results import Figures
 from benchmarks.timing import repeated, watched
 from features.core.errors import KithError
 
-SECONDS = 2
+SECONDS, FULL_SECONDS = 2, 8  # slower answers need longer, for a p99 of some hundreds of requests
 CONNECTIONS = {"serving_default": 16, "feed": 16}  # every case is also asked by one caller
 GRPC_REQUESTS = 500
 
@@ -46,6 +46,7 @@ def rest(bench: Bench, key: Key) -> Figures:
 
     requests, run = instances(bench.data(key), key.input), bench.run(key)
     start, signatures, over_grpc = time.perf_counter(), {}, {}
+    seconds = FULL_SECONDS if key.input == FULL else SECONDS
     explains = key.input != FULL  # the explaining export would double the memory, and is off by default off loopback
     requests = {case: rows for case, rows in requests.items() if explains or signature_of(case) not in EXPLAINING}
     with (
@@ -61,20 +62,20 @@ def rest(bench: Bench, key: Key) -> Figures:
             if case in CONNECTIONS:  # each size of batch is slow once, while its kernels are made
                 load(url, bodies, CONNECTIONS[case])
                 signatures[f"{case}, {CONNECTIONS[case]} callers"] = load(url, bodies, CONNECTIONS[case])
-            signatures[case] = load(url, bodies, 1)
+            signatures[case] = load(url, bodies, 1, seconds)
             calls = itertools.cycle([grpc.request(signature, row, suffix) for row in rows[:GRPC_REQUESTS]])
-            times = repeated(lambda calls=calls: grpc.send(next(calls)), SECONDS)
+            times = repeated(lambda calls=calls: grpc.send(next(calls)), seconds)
             over_grpc[case] = 1000 * float(np.quantile(times, 0.99))
     for case, found in signatures.items():
         if found["failed"] or not found["rate"]:
-            raise KithError(f"{case} failed or did not answer in {SECONDS} s: {found}")
+            raise KithError(f"{case} failed or did not answer in time: {found}")
     return cost | {"start_seconds": ready, "signatures": signatures, "grpc": over_grpc}
 
 
-def load(url: str, bodies: list[dict[str, Any]], connections: int) -> dict[str, float]:
+def load(url: str, bodies: list[dict[str, Any]], connections: int, seconds: int = SECONDS) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         script, lines = Path(scratch, "post.lua"), Path(scratch, "bodies")
         script.write_text(SCRIPT)
         lines.write_text("\n".join(map(json.dumps, bodies)))
-        arguments = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", str(script), url, "--", str(lines)]
-        return json.loads(subprocess.check_output(arguments, text=True, timeout=SECONDS + 60).splitlines()[-1])
+        arguments = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", str(script), url, "--", str(lines)]
+        return json.loads(subprocess.check_output(arguments, text=True, timeout=seconds + 60).splitlines()[-1])
